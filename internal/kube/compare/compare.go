@@ -6,16 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/api"
-	"github.com/oars-cd/oars/internal/config/redact"
 	"github.com/oars-cd/oars/internal/config/syncopts"
-	"github.com/oars-cd/oars/internal/kube/health"
 )
 
 // Result is one comparison of an Application with its cluster.
@@ -124,56 +120,6 @@ func (r *Rules) Compare(ctx context.Context, d *Desired, live Live, dryRun Serve
 	return c.result
 }
 
-// Managed returns, with no render, what deleting the Application concerns: the live objects that it
-// owns and may touch, hooks included. It leaves to the caller what a cascade spares.
-func (r *Rules) Managed(s Subject, live Live) []Item {
-	return slices.DeleteFunc(r.owned(s, live), func(item Item) bool { return !r.Selects(s.Cluster.Server, item.Live) })
-}
-
-// owned is Managed with the objects that resource.selectors leave out.
-func (r *Rules) owned(s Subject, live Live) []Item {
-	var items []Item
-	own := r.inventoryOf(s.App)
-	for _, key := range r.distinct(s, live, nil) {
-		if obj := live.Objects[key]; r.Tracker.Owns(s.App.InstanceName(r.namespace), obj) && !own.foreign(key, obj) {
-			hook := roleOf(obj).hook
-			items = append(items, Item{Key: key, Live: obj, Hook: hook, Prunable: !hook})
-		}
-	}
-	return items
-}
-
-func (r *Rules) visible(s Subject, key api.Key) bool {
-	return reaches(s, key) && !r.resources.Excluded(key.Group, key.Kind, s.Cluster.Server) && s.permits(key)
-}
-
-// distinct returns the sorted keys of the live objects that the Application may see. Of the keys
-// that one object has in several API groups it keeps the target's, else the one that its mark names.
-func (r *Rules) distinct(s Subject, live Live, targets map[api.Key]*target) []api.Key {
-	claim := func(key api.Key) int {
-		switch {
-		case targets[key] != nil:
-			return 2
-		case r.Tracker.namesItself(live.Objects[key]):
-			return 1
-		}
-		return 0
-	}
-	keys := slices.SortedFunc(maps.Keys(live.Objects), api.Key.Compare)
-	keys = slices.DeleteFunc(keys, func(key api.Key) bool { return live.Objects[key] == nil })
-	best := make(map[types.UID]api.Key, len(keys))
-	for _, key := range keys {
-		uid := live.Objects[key].GetUID()
-		if rival, ok := best[uid]; !ok || claim(key) > claim(rival) {
-			best[uid] = key
-		}
-	}
-	return slices.DeleteFunc(keys, func(key api.Key) bool {
-		uid := live.Objects[key].GetUID()
-		return uid != "" && best[uid] != key || !r.visible(s, key)
-	})
-}
-
 // diffed is the outcome of one target's diff.
 type diffed struct {
 	difference
@@ -261,68 +207,6 @@ func (c *comparison) recordDiff(t *target, item *Item, found diffed) api.SyncCod
 	return api.Synced
 }
 
-// addUntargeted lists the live objects that have no target, other than those of another installation.
-func (c *comparison) addUntargeted(live Live) {
-	isForeign := c.rules.Foreign(c.subject.App)
-	var foreign []api.Key
-	for _, key := range c.rules.distinct(c.subject, live, c.byKey) {
-		switch t, obj := c.byKey[key], live.Objects[key]; {
-		case t == nil && (c.unselected.Has(key) || !c.rules.Selects(c.subject.Cluster.Server, obj)):
-		case t == nil && isForeign(obj):
-			foreign = append(foreign, key)
-		case t == nil || t.role.hook:
-			c.addSurplus(key, obj, t)
-		}
-	}
-	if len(foreign) > 0 {
-		c.report(foreignWarning(foreign[0]))
-	}
-}
-
-// addSurplus lists a live object that has no target. hook is the rendered hook of that name, if any.
-func (c *comparison) addSurplus(key api.Key, obj *unstructured.Unstructured, hook *target) {
-	tracker, role := c.rules.Tracker, roleOf(obj)
-	tracked := tracker.tracks(c.instance, obj)
-	if !tracked && (hook == nil || !hook.applied()) {
-		return
-	}
-	e := entry{Item: Item{Key: key, Live: obj, Hook: role.hook || hook != nil}, skipped: role.skipped}
-	e.status = c.statusOf(e.Item)
-	owned := tracked && tracker.namesItself(obj)
-	switch {
-	case e.Hook:
-		e.status.RequiresPruning = owned
-		if hook != nil {
-			e.status.SyncWave = wave(hook.object)
-		}
-	case !owned || e.skipped || c.wantedInOtherScope(key):
-	case c.managesNamespace(key):
-		e.status.Status = api.Synced
-	default:
-		e.Prunable, e.status.RequiresPruning, e.status.Status = true, true, api.OutOfSync
-		e.extraneous = hasOption(obj, api.AnnotationCompareOptions, "IgnoreExtraneous")
-	}
-	c.entries = append(c.entries, e)
-}
-
-// wantedInOtherScope recognises an object whose target has another key only because the Discovery lacks
-// its kind, or is out of date on whether it is namespaced. A kind has one scope, so the two are one.
-func (c *comparison) wantedInOtherScope(key api.Key) bool {
-	if key.Namespace != "" {
-		key.Namespace = ""
-		return c.byKey[key] != nil
-	}
-	return slices.ContainsFunc(c.targets, func(t *target) bool {
-		return t.key.Name == key.Name && t.key.GroupKind() == key.GroupKind()
-	})
-}
-
-// managesNamespace shields a destination namespace that once came from a manifest, and so is marked.
-func (c *comparison) managesNamespace(key api.Key) bool {
-	spec := &c.subject.App.Spec
-	return key.GroupKind() == kindNamespace && key.Name == spec.Destination.Namespace && spec.Policy().ManagedNamespaceMetadata != nil
-}
-
 func (c *comparison) statusOf(item Item) api.ResourceStatus {
 	key, app := item.Key, c.subject.App
 	return api.ResourceStatus{
@@ -379,64 +263,4 @@ func (c *comparison) judgeSync() {
 	default:
 		c.result.Sync = api.Synced
 	}
-}
-
-// judgeHealth gives the Application the worst health among its objects, not their children.
-func (c *comparison) judgeHealth() {
-	worst, expected, found := api.Healthy, false, false
-	secrets := sync.OnceValue(c.secretValues)
-	for i := range c.entries {
-		e := &c.entries[i]
-		if e.Hook || e.skipped {
-			continue
-		}
-		expected, found = true, found || e.Live != nil
-		switch {
-		case e.unknown:
-			e.status.Health, worst = &api.Health{Status: api.HealthUnknown}, api.HealthUnknown
-		case e.Live == nil:
-			e.status.Health = &api.Health{Status: api.Missing}
-		case annotation(e.Live, annotationIgnoreHealth) != "true" && !c.isItself(e.Key):
-			e.status.Health = c.healthOf(e.Item, secrets)
-			worst = health.Worse(worst, contribution(e.Key, e.status.Health))
-		}
-	}
-	if expected && !found {
-		worst = health.Worse(worst, api.Missing)
-	}
-	c.result.Health = worst
-}
-
-func (c *comparison) secretValues() *redact.Values {
-	items := make([]Item, len(c.entries))
-	for i := range c.entries {
-		items[i] = c.entries[i].Item
-	}
-	return redact.Objects(Secrets(items, nil)...)
-}
-
-func (c *comparison) healthOf(item Item, secrets func() *redact.Values) *api.Health {
-	if item.Live.GetDeletionTimestamp() != nil {
-		found, _ := c.rules.Health.Redacted(c.rules.Health.OfTerminating(item.Live), nil, item.Live, secrets) // It only passes an error on.
-		return found
-	}
-	found, err := c.rules.Health.Of(item.Live)
-	found, err = c.rules.Health.Redacted(found, err, item.Live, secrets)
-	if err != nil {
-		c.report(conditionf(api.ComparisonError, "Cannot assess the health of %s: %v", item.Key.GroupKind(), err))
-	}
-	return found
-}
-
-func (c *comparison) isItself(key api.Key) bool {
-	app := c.subject.App
-	return key.GroupKind() == kindApplication && key.Name == app.Name && key.Namespace == app.Namespace
-}
-
-// contribution leaves out a child Application that has not got as far as having a health.
-func contribution(key api.Key, h *api.Health) api.HealthCode {
-	if h == nil || key.GroupKind() == kindApplication && (h.Status == api.Missing || h.Status == api.HealthUnknown) {
-		return api.Healthy
-	}
-	return h.Status
 }
