@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -74,9 +75,10 @@ func (e *events) next() (kwatch.Event, bool) {
 func (e *events) Close() { _ = e.body.Close() }
 
 func (e *events) Decode() (kwatch.EventType, runtime.Object, error) {
+	// A field of type string would have each watch's decoder keep a 4 KiB cache of strings.
 	var event struct {
-		Type   kwatch.EventType `json:"type"`
-		Object jsontext.Value   `json:"object"`
+		Type   jsontext.Value `json:"type"`
+		Object jsontext.Value `json:"object"`
 	}
 	if err := json.UnmarshalDecode(e.json, &event); err != nil {
 		if errors.As(err, new(*jsontext.SyntacticError)) && !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -85,10 +87,14 @@ func (e *events) Decode() (kwatch.EventType, runtime.Object, error) {
 		// A broken connection has lost nothing: the next watch resumes from the last event.
 		return "", nil, io.EOF
 	}
-	if event.Type == kwatch.Error {
-		status := new(metav1.Status)
-		return event.Type, status, json.Unmarshal(event.Object, status)
+	var kind kwatch.EventType
+	if err := json.Unmarshal(event.Type, &kind); err != nil {
+		return "", nil, fmt.Errorf("reading the type of an event: %w", err)
 	}
-	object, err := e.decode(event.Type, event.Object)
-	return event.Type, object, err
+	if kind == kwatch.Error {
+		status := new(metav1.Status)
+		return kind, status, json.Unmarshal(event.Object, status)
+	}
+	object, err := e.decode(kind, event.Object)
+	return kind, object, err
 }

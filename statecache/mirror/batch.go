@@ -76,13 +76,11 @@ func (st *store) progress(now time.Time) progress {
 		return progress{}
 	}
 	p := progress{discovered: true, usedListed: true, listed: true, fetched: true}
-	if now.Sub(st.progressed) > st.maxWait {
+	if !st.yielding && now.Sub(st.progressed) > st.maxWait {
 		return p
 	}
-	for _, s := range st.objects.streams {
-		if s.unknownReason == protocol.BeingListed {
-			p.usedListed, p.listed, p.fetched = p.usedListed && !s.isUsed(), false, false
-		}
+	if st.objects.listing(false) {
+		return progress{discovered: true, usedListed: !st.objects.listing(true)}
 	}
 	for _, s := range st.slices.byApp {
 		p.fetched = p.fetched && len(s.awaited) == 0

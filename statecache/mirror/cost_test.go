@@ -133,16 +133,33 @@ func TestObjectsAreCompressedAndSecretsAreNot(t *testing.T) {
 	assert.Greater(t, stored(secret), 40_000)
 }
 
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// Not parallel, since it weighs the heap.
+func TestKindsWithoutAWatchAreCheap(t *testing.T) {
+	const kinds = 10_000
+	discovery := new(cluster.Discovery)
+	for i := range kinds {
+		discovery.Resources = append(discovery.Resources, cluster.Resource{Group: "apps", Version: "v1", Kind: fmt.Sprint("Kind", i), Verbs: []string{"list", "watch"}})
+	}
+	m := newBed(t).newMirror()
+	before := heap()
+	m.store.setDiscovery(discovery, m.streamsFor(discovery))
+	each := (heap() - before) / kinds
+	t.Logf("%d bytes for each kind", each)
+	assert.Less(t, each, int64(1100))
+	assert.Equal(t, kinds, m.Status().Kinds)
+}
+
 // Not parallel, since it weighs the heap.
 func TestUnrelatedObjectsAreCheap(t *testing.T) {
 	b := newBed(t)
 	const objects = 10_000
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	for kind, c := range map[string]struct {
 		rest  string
 		bytes int64

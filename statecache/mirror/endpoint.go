@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,6 +30,7 @@ type object struct {
 	meta       metadata
 	secretType any // a Secret's can imply an owner
 	raw        []byte
+	partial    bool // raw holds only the metadata
 	gone       bool
 }
 
@@ -84,12 +84,11 @@ func (p *payload) GetResourceVersion() string { return p.object.meta.ResourceVer
 
 func (p *payload) DeepCopyObject() runtime.Object { return p }
 
-// endpoint lists, watches and gets one kind, in one namespace or all. It is a cache.ListerWatcherWithContext.
+// endpoint lists, watches and gets one kind, in one namespace or all.
 type endpoint struct {
 	connection *atomic.Pointer[connection]
 	resource   cluster.Resource
 	namespace  string
-	listed     func(*object)
 }
 
 func (e endpoint) request(namespace string, options *metav1.ListOptions) *rest.Request {
@@ -129,15 +128,17 @@ func (e endpoint) get(ctx context.Context, key api.Key) (*object, error) {
 	return e.parse(raw)
 }
 
-// ListWithContext hands each object of a page to e.listed, and returns only the list's metadata.
-func (e endpoint) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	list, err := e.page(ctx, options, e.listed)
-	return &payload{list: list}, err
-}
+// listForm is the Accept header of a list.
+type listForm string
+
+const (
+	wholeObjects listForm = "application/json"
+	metadataOnly listForm = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
 
 // page decodes one object at a time, so that its memory does not depend on the size of the page.
-func (e endpoint) page(ctx context.Context, options metav1.ListOptions, each func(*object)) (metav1.ListMeta, error) {
-	body, err := e.request(e.namespace, &options).Stream(ctx)
+func (e endpoint) page(ctx context.Context, options metav1.ListOptions, form listForm, each func(*object)) (metav1.ListMeta, error) {
+	body, err := e.request(e.namespace, &options).SetHeader("Accept", string(form)).Stream(ctx)
 	if err != nil {
 		return metav1.ListMeta{}, err
 	}
@@ -149,9 +150,13 @@ func (e endpoint) page(ctx context.Context, options metav1.ListOptions, each fun
 		case err != nil:
 			return err
 		case field.String() == "metadata":
-			return json.UnmarshalDecode(decoder, &list)
+			raw, err := decoder.ReadValue()
+			if err != nil {
+				return err
+			}
+			return api.Decode(raw, &list)
 		case field.String() == "items":
-			return within(decoder, '[', ']', func() error { return e.item(decoder, each) })
+			return within(decoder, '[', ']', func() error { return e.item(decoder, form, each) })
 		}
 		return decoder.SkipValue()
 	})
@@ -164,13 +169,14 @@ func (e endpoint) page(ctx context.Context, options metav1.ListOptions, each fun
 	return *list, nil
 }
 
-func (e endpoint) item(decoder *jsontext.Decoder, each func(*object)) error {
+func (e endpoint) item(decoder *jsontext.Decoder, form listForm, each func(*object)) error {
 	raw, err := decoder.ReadValue()
 	if err != nil {
 		return err
 	}
 	obj, err := e.parse(raw.Clone())
 	if err == nil {
+		obj.partial = form == metadataOnly
 		each(obj)
 	}
 	return err
@@ -194,7 +200,7 @@ func within(decoder *jsontext.Decoder, opening, closing jsontext.Kind, member fu
 	return err
 }
 
-func (e endpoint) WatchWithContext(ctx context.Context, options metav1.ListOptions) (kwatch.Interface, error) {
+func (e endpoint) watch(ctx context.Context, options metav1.ListOptions) (kwatch.Interface, error) {
 	options.Watch = true
 	return watch.Stream(ctx, e.request(e.namespace, &options), func(event kwatch.EventType, raw []byte) (runtime.Object, error) {
 		obj, err := e.parse(raw)

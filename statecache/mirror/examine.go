@@ -36,8 +36,10 @@ type observation struct {
 	treeInfo *treeInfo
 	used     bool // the object was in a slice when it was examined
 	shown    bool // it may be shown in a tree though it has no owner and is in no slice
-	state    *state
-	field    string
+	// lacksBody says that the object is to be examined, but only its metadata is at hand.
+	lacksBody bool
+	state     *state
+	field     string
 }
 
 func (ex *examiner) identify(r *observation) {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/oars-cd/oars/internal/api"
 )
@@ -23,24 +23,13 @@ const (
 
 // fetchBody asks for an object that is needed after its stream has passed it.
 func (x *objectIndex) fetchBody(s *stream, key api.Key) {
+	if s.missing == nil {
+		s.missing = sets.Set[api.Key]{}
+	}
 	s.missing.Insert(key)
 	if !s.fetching {
 		s.fetching, x.toFetch = true, append(x.toFetch, s)
-		signal(x.fetch)
-	}
-}
-
-// startFetches gives a stream a goroutine for as long as it lacks bodies.
-func (m *Mirror) startFetches(ctx context.Context, running *sync.WaitGroup) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-m.store.objects.fetch:
-		}
-		for _, s := range m.store.takeToFetch() {
-			running.Go(func() { m.fetchMissing(ctx, s) })
-		}
+		signal(x.needed)
 	}
 }
 
@@ -86,7 +75,7 @@ func (m *Mirror) fetchByList(ctx context.Context, s *stream) error {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
 		err := m.turns.take(ctx, s, func() error {
-			list, err := s.endpoint.page(ctx, options, func(obj *object) { m.store.observe(s, obj, refetched) })
+			list, err := s.endpoint.page(ctx, options, wholeObjects, func(obj *object) { m.store.observe(s, obj, refetched) })
 			options.Continue = list.Continue
 			return err
 		})
@@ -94,13 +83,6 @@ func (m *Mirror) fetchByList(ctx context.Context, s *stream) error {
 			return err
 		}
 	}
-}
-
-func (st *store) takeToFetch() (streams []*stream) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	streams, st.objects.toFetch = st.objects.toFetch, nil
-	return streams
 }
 
 // missingIn takes the keys to fetch. With none, the stream's fetching is over.

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,22 +16,28 @@ import (
 type objectIndex struct {
 	discovery *cluster.Discovery
 	streams   map[api.Key]*stream
+	// running holds the streams that have a goroutine. The others are polled or yet to be listed, and so are empty.
+	running map[*stream]context.CancelFunc
+	// unvouched holds the streams that have an unknownReason.
+	unvouched sets.Set[*stream]
 	marked    map[string]sets.Set[*entry] // by Application ID
 	children  map[api.Key]sets.Set[*entry]
 	// ownerless holds, by namespace, the namespaced objects with no owner.
 	ownerless map[string]sets.Set[*entry]
 	// usedGroups holds the API groups in which an Application has targeted a kind.
 	usedGroups sets.Set[string]
-	// toFetch holds the streams that have come to lack bodies, and fetch says that it has grown.
-	toFetch []*stream
-	fetch   chan struct{}
+	// toStart holds the streams that have come into use, and toFetch those that have come to lack bodies.
+	toStart, toFetch []*stream
+	// needed says that one of those has grown, and added that streams has.
+	needed, added chan struct{}
 }
 
 func newObjectIndex() *objectIndex {
 	return &objectIndex{
 		streams: map[api.Key]*stream{}, marked: map[string]sets.Set[*entry]{},
 		children: map[api.Key]sets.Set[*entry]{}, ownerless: map[string]sets.Set[*entry]{},
-		usedGroups: sets.Set[string]{}, fetch: make(chan struct{}, 1),
+		usedGroups: sets.Set[string]{}, running: map[*stream]context.CancelFunc{}, unvouched: sets.Set[*stream]{},
+		needed: make(chan struct{}, 1), added: make(chan struct{}, 1),
 	}
 }
 
@@ -53,7 +60,7 @@ type entry struct {
 	name    name
 	uid, rv string
 	round   uint32
-	// outdated says that the rules have changed since the object was examined.
+	// outdated says that the object is yet to be examined by the present rules.
 	outdated bool
 
 	// app is the Application that the object is marked for, unless it has owners.
@@ -83,16 +90,22 @@ func (x *objectIndex) streamOf(key api.Key) *stream {
 func (x *objectIndex) markUsed(key api.Key) {
 	if s := x.streamOf(key); s != nil && !s.isUsed() {
 		close(s.used)
+		x.need(s)
 	}
 	if x.usedGroups.Has(key.Group) {
 		return
 	}
 	x.usedGroups.Insert(key.Group)
 	for scope, s := range x.streams {
-		if scope.Group == key.Group {
-			signal(s.wake)
+		if scope.Group == key.Group && s.polled {
+			x.need(s)
 		}
 	}
+}
+
+func (x *objectIndex) need(s *stream) {
+	x.toStart = append(x.toStart, s)
+	signal(x.needed)
 }
 
 func (x *objectIndex) entryOf(key api.Key) *entry {
@@ -103,6 +116,9 @@ func (x *objectIndex) entryOf(key api.Key) *entry {
 }
 
 func (x *objectIndex) link(e *entry) {
+	if e.stream.objects == nil {
+		e.stream.objects = map[name]*entry{}
+	}
 	e.stream.objects[e.name] = e
 	if e.app != "" {
 		join(x.marked, e.app, e)
@@ -125,13 +141,37 @@ func (x *objectIndex) unlink(e *entry) {
 }
 
 func (x *objectIndex) unknown() map[api.Key]string {
-	unknown := map[api.Key]string{}
-	for scope, s := range x.streams {
-		if s.unknownReason != "" {
-			unknown[scope] = s.unknownReason
-		}
+	unknown := make(map[api.Key]string, len(x.unvouched))
+	for s := range x.unvouched {
+		unknown[s.scope] = s.unknownReason
 	}
 	return unknown
+}
+
+// listing reports whether a kind is being listed, of all or only of those that Applications target.
+func (x *objectIndex) listing(onlyUsed bool) bool {
+	for s := range x.unvouched {
+		if s.unknownReason == protocol.BeingListed && (!onlyUsed || s.isUsed()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (x *objectIndex) setUnknownReason(s *stream, reason string) {
+	if s.unknownReason = reason; reason == "" {
+		x.unvouched.Delete(s)
+	} else {
+		x.unvouched.Insert(s)
+	}
+}
+
+// size counts the objects.
+func (x *objectIndex) size() (objects int) {
+	for s := range x.running {
+		objects += len(s.objects)
+	}
+	return objects
 }
 
 // withAncestors returns an entry and its ancestors.

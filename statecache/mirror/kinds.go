@@ -4,11 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
@@ -46,8 +44,8 @@ func (m *Mirror) noteChange(s *stream) {
 	}
 }
 
-// trackKinds keeps one stream running for each kind, until ctx ends.
-func (m *Mirror) trackKinds(ctx context.Context, running *sync.WaitGroup) {
+// trackKinds keeps one stream for each kind, until ctx ends.
+func (m *Mirror) trackKinds(ctx context.Context) {
 	settle := time.NewTimer(discoveryDebounce)
 	settle.Stop()
 	next := time.NewTimer(0)
@@ -66,7 +64,7 @@ func (m *Mirror) trackKinds(ctx context.Context, running *sync.WaitGroup) {
 			pause = min(4*pause, slowDiscovery)
 		}
 		before := m.discovered.Load().discovery
-		after, err := m.discover(ctx, running)
+		after, err := m.discover(ctx)
 		if err != nil || len(after.Failed) > 0 || len(m.store.redefinedStreams()) > 0 {
 			pause = min(pause, failedDiscovery)
 		}
@@ -89,7 +87,7 @@ func sameKinds(a, b *cluster.Discovery) bool {
 		})
 }
 
-func (m *Mirror) discover(ctx context.Context, running *sync.WaitGroup) (*cluster.Discovery, error) {
+func (m *Mirror) discover(ctx context.Context) (*cluster.Discovery, error) {
 	known, began := m.discovered.Load(), time.Now()
 	discovery, err := m.connection.Load().cluster.Discover(ctx, known.discovery)
 	if err != nil {
@@ -100,15 +98,13 @@ func (m *Mirror) discover(ctx context.Context, running *sync.WaitGroup) (*cluste
 		return nil, err
 	}
 	m.discoveryErr.Store(nil)
-	found := &discovered{discovery: discovery, digest: protocol.DigestOf(discovery), at: began}
-	m.discovered.Store(found)
-	if retired := m.retireRedefined(ctx); found.digest == known.digest && !retired {
-		return discovery, nil
+	found := &discovered{discovery: discovery, digest: known.digest, at: began}
+	if discovery != known.discovery {
+		found.digest = protocol.DigestOf(discovery)
 	}
-	for _, s := range m.store.setDiscovery(discovery, m.streamsFor(discovery)) {
-		ctx, stop := context.WithCancel(ctx)
-		s.stop = stop
-		running.Go(func() { m.follow(ctx, s) })
+	m.discovered.Store(found)
+	if retired := m.retireRedefined(ctx); retired || found.digest != known.digest {
+		m.store.setDiscovery(discovery, m.streamsFor(discovery))
 	}
 	return discovery, nil
 }
@@ -132,9 +128,9 @@ func (m *Mirror) streamsFor(discovery *cluster.Discovery) map[api.Key]*stream {
 			if !mirrored && !shapesDiscovery(resource.GroupKind()) {
 				continue
 			}
-			s := &stream{scope: scope, mirrored: mirrored, used: make(chan struct{}), wake: make(chan struct{}, 1), objects: map[name]*entry{}, missing: sets.Set[api.Key]{}}
-			s.endpoint = endpoint{&m.connection, resource, namespace, func(obj *object) { m.store.observe(s, obj, listed) }}
-			s.guard = watch.Guard(s.endpoint, watch.DefaultSilence)
+			s := &stream{scope: scope, mirrored: mirrored, used: make(chan struct{})}
+			s.endpoint = endpoint{&m.connection, resource, namespace}
+			s.guard = watch.Guard(listWatch{m.store, s}, watch.DefaultSilence)
 			streams[scope] = s
 		}
 	}

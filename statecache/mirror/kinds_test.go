@@ -16,8 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/statecache"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
@@ -111,11 +113,11 @@ func TestIdleKindIsPolledAndNeverTakenForEmpty(t *testing.T) {
 		m := b.newMirror(func(o *Options) { o.Cluster, o.SpareWatches = c, make(SpareWatches) })
 		m.pollEvery = every
 		stop = b.run(m)
-		b.until("the kind is polled", func() bool {
+		b.until("the kind is polled, and has no goroutine meanwhile", func() bool {
 			m.store.mu.Lock()
 			defer m.store.mu.Unlock()
 			s := m.store.objects.streamOf(api.KeyOf(widget))
-			return s != nil && s.polled
+			return s != nil && s.polled && m.store.objects.running[s] == nil
 		})
 		b.borrow(b.request(), config)
 		assert.NotContains(t, strings.Join(log.all(), " "), "widgets")
@@ -230,6 +232,48 @@ func TestKindsInUseAreServedFirst(t *testing.T) {
 
 	<-m.turns.other
 	b.borrow(request, config, secret)
+}
+
+func TestOtherKindsWaitForTheKindsInUseOfOtherClusters(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	config, secret := b.create(b.marked(b.configMap("config"))), b.create(b.marked(b.parse(`{apiVersion: v1, kind: Secret, metadata: {name: s}}`)))
+	request := b.request(api.KeyOf(config))
+	b.load(request)
+
+	headStart := NewHeadStart(limit)
+	otherIsListed := headStart.begin()
+	c, log := b.connectLogged(b.cluster.Digest)
+	m := b.newMirror(func(o *Options) { o.Cluster, o.HeadStart = c, headStart })
+	m.store.maxWait = 0
+	b.run(m)
+	var slice *statecache.Slice
+	b.until("Redis alone answers", func() bool { before := b.reads(); slice = b.load(request); return b.reads() == before })
+	assert.Contains(t, slice.Incomplete, "still listing", "a kind that waits has not hung")
+	assert.NotContains(t, log.reads(), "/api/v1/secrets")
+
+	otherIsListed()
+	b.borrow(request, config, secret)
+}
+
+func TestCRDIsReadWholeOnlyForASlice(t *testing.T) {
+	b := newBed(t)
+	b.settings.Resources.Inclusions = []settings.KindFilter{{APIGroups: []string{kindCRD.Group}}}
+	b.settings.Tracking.Method = settings.TrackByLabel
+	crd := b.patch(b.defineWidgets(), fmt.Sprintf(`{metadata: {labels: {%s: %s}}}`, b.settings.Tracking.LabelKey, b.name))
+	var wholeLists atomic.Int64
+	config := rest.CopyConfig(plane.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(r.URL.Path, "/customresourcedefinitions") && !r.URL.Query().Has("watch") && r.Header.Get("Accept") != string(metadataOnly) {
+				wholeLists.Add(1)
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	b.mirror(func(o *Options) { o.Cluster = b.connect(config) })
+	assert.Equal(t, crd.Object["spec"], b.borrow(b.request(), crd).Live.Objects[api.KeyOf(crd)].Object["spec"])
+	assert.Zero(t, wholeLists.Load())
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -40,8 +40,9 @@ type Options struct {
 	OnNoise func(Noise)
 	// Trees keeps Slice.Nodes and the hosts, and triggers an Application when any of them changes.
 	Trees bool
-	// SpareWatches is shared by the mirrors of a process.
+	// SpareWatches and HeadStart are shared by the mirrors of a process.
 	SpareWatches SpareWatches
+	HeadStart    *HeadStart
 	// Metrics may be nil.
 	Metrics *Metrics
 	Logger  *slog.Logger
@@ -108,12 +109,15 @@ func (m *Mirror) Run(ctx context.Context) error {
 	defer cancel()
 
 	// With the fence and the targets in hand first, one listing brings every body that is needed.
-	w := &writer{Mirror: m}
+	w := &writer{Mirror: m, endHeadStart: m.options.HeadStart.begin()}
+	defer w.endHeadStart()
+	m.store.setYielding(true)
 	m.reset.Store(false)
 	w.acquire(ctx, time.Now())
 	running.Go(func() { m.listen(ctx) })
-	running.Go(func() { m.trackKinds(ctx, &running) })
-	running.Go(func() { m.startFetches(ctx, &running) })
+	running.Go(func() { m.trackKinds(ctx) })
+	running.Go(func() { m.startNeeded(ctx, &running) })
+	running.Go(func() { m.startOthers(ctx, &running) })
 	w.run(ctx)
 	return nil
 }
@@ -154,7 +158,7 @@ func (m *Mirror) Alive() error {
 	}
 	defer m.store.mu.Unlock()
 	var stalls []error
-	for _, s := range m.store.objects.streams {
+	for s := range m.store.objects.running {
 		if err := s.guard.Alive(); err != nil && !s.polled {
 			stalls = append(stalls, fmt.Errorf("the mirror of %s, for %s: %w", m.options.Cluster.Server, s.scope.GroupKind(), err))
 		}

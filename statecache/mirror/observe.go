@@ -44,7 +44,10 @@ func (st *store) take(s *stream, obj *object, from origin) {
 			return
 		}
 		if r.used = used; used || len(r.parents) > 0 || isStatefulSet(r.key) || r.shown {
-			st.examiner.examine(r, before)
+			// Metadata says all that a summary needs of a descendant, but not its health.
+			if r.lacksBody = obj.partial && (used || st.options.Trees); !r.lacksBody {
+				st.examiner.examine(r, before)
+			}
 		}
 	}
 	st.mu.Lock()
@@ -101,6 +104,9 @@ func (st *store) commit(s *stream, r *observation, from origin) {
 		before = st.slices.users(r.key, old.app)
 	}
 	st.replace(old, now)
+	if r.lacksBody {
+		st.objects.fetchBody(s, r.key)
+	}
 	if from != refetched {
 		st.triggers.dropHeld(r.key)
 	}
@@ -123,7 +129,7 @@ func (st *store) commit(s *stream, r *observation, from origin) {
 		c = changeOf(old, now, r, from)
 	}
 	var body *object
-	if r.used {
+	if r.used && !r.lacksBody {
 		body = r.object
 	}
 	for _, user := range users {
@@ -139,7 +145,7 @@ func (r *observation) entry(s *stream) *entry {
 		return nil
 	}
 	return &entry{
-		stream: s, name: nameOf(r.key), uid: r.meta.UID, rv: r.meta.ResourceVersion, round: s.round,
+		stream: s, name: nameOf(r.key), uid: r.meta.UID, rv: r.meta.ResourceVersion, round: s.round, outdated: r.lacksBody,
 		app: r.app, parents: r.parents, treeInfo: r.treeInfo, state: r.state,
 	}
 }

@@ -1,11 +1,8 @@
 package mirror
 
 import (
-	"context"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // pollEvery, with its jitter, is well below the time for which readers remember a worker's write.
@@ -19,22 +16,8 @@ func isBuiltIn(group string) bool {
 	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 }
 
-// pollWhileIdle lists a kind again and again until it needs a watch or a spare one is free. It is
-// given, and returns, the version of the latest listing.
-func (m *Mirror) pollWhileIdle(ctx context.Context, s *stream, version string) (_ string, err error) {
-	for err == nil && m.store.choosePolling(s) {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-s.wake:
-		case <-time.After(wait.Jitter(m.pollEvery, 0.25)):
-		}
-		version, err = m.list(ctx, s)
-	}
-	return version, err
-}
-
-// choosePolling decides, after a listing, between polling and watching.
+// choosePolling decides, after a listing, between polling and watching. A stream that is to be polled is
+// stopped, and has no goroutine until it is started again.
 func (st *store) choosePolling(s *stream) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -46,6 +29,7 @@ func (st *store) choosePolling(s *stream) bool {
 		default:
 			s.polled, s.failure = true, nil
 			st.checkStream(s, time.Now())
+			st.objects.stop(s)
 			return true
 		}
 	}

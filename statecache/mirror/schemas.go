@@ -46,7 +46,7 @@ func (m *Mirror) retireRedefined(ctx context.Context) (found bool) {
 			continue
 		}
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
-		_, err := s.endpoint.page(probe, metav1.ListOptions{Limit: 1}, func(*object) {})
+		_, err := s.endpoint.page(probe, metav1.ListOptions{Limit: 1}, wholeObjects, func(*object) {})
 		cancel()
 		m.store.mu.Lock()
 		s.retired = (err == nil || apierrors.IsForbidden(err)) && s.redefined.Equal(since)

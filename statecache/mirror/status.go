@@ -86,15 +86,18 @@ func (m *Mirror) Trouble() error {
 }
 
 func (w *writer) measure() {
-	status, server, metrics := w.Status(), w.options.Cluster.Server, w.options.Metrics
-	metrics.objects.WithLabelValues(server).Set(float64(status.Objects))
-	metrics.unknown.WithLabelValues(server).Set(float64(len(status.Unknown)))
-	if slices.Equal(status.Noisy, w.noisy) {
+	st, server, metrics := w.store, w.options.Cluster.Server, w.options.Metrics
+	st.mu.Lock()
+	objects, unknown, noisy := st.objects.size(), len(st.objects.unvouched), st.triggers.noisy(time.Now())
+	st.mu.Unlock()
+	metrics.objects.WithLabelValues(server).Set(float64(objects))
+	metrics.unknown.WithLabelValues(server).Set(float64(unknown))
+	if slices.Equal(noisy, w.noisy) {
 		return
 	}
-	w.noisy = status.Noisy
+	w.noisy = noisy
 	metrics.backoff.DeletePartialMatch(prometheus.Labels{"server": server})
-	for _, n := range status.Noisy {
+	for _, n := range noisy {
 		metrics.backoff.WithLabelValues(server, n.Object.Describe(), n.Field).Set(n.Delay.Seconds())
 	}
 }

@@ -36,7 +36,9 @@ type store struct {
 	generations map[string]int64
 	// progressed is when a listing last got anywhere.
 	progressed time.Time
-	stage      stage // of the last batch
+	// yielding is true while most listings wait for the HeadStart, and so cannot get anywhere.
+	yielding bool
+	stage    stage // of the last batch
 }
 
 func newStore(options *Options, log *slog.Logger) *store {
@@ -50,7 +52,7 @@ func newStore(options *Options, log *slog.Logger) *store {
 	return st
 }
 
-// setDiscovery makes the streams match wanted, and returns those that are to be started.
+// setDiscovery makes the streams match wanted, and returns those that are new.
 func (st *store) setDiscovery(discovery *cluster.Discovery, wanted map[api.Key]*stream) (added []*stream) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -71,11 +73,13 @@ func (st *store) setDiscovery(discovery *cluster.Discovery, wanted map[api.Key]*
 	for key := range st.slices.wanted {
 		st.objects.markUsed(key)
 	}
+	signal(st.objects.added)
 	return added
 }
 
 func (st *store) removeStream(s *stream) {
-	s.stop()
+	st.objects.stop(s)
+	st.objects.unvouched.Delete(s)
 	st.markKindChanged(s.scope)
 	delete(st.objects.streams, s.scope)
 	for _, e := range s.objects {
@@ -150,8 +154,10 @@ func (st *store) checkStream(s *stream, now time.Time) {
 	switch {
 	case reason == "" && s.unknownReason == protocol.BeingListed && st.stage < serving && !s.isUsed():
 		// Hundreds of these can wait for the next heartbeat, but the writer must hear of the last.
-		s.unknownReason, s.reported = "", false
-		signal(st.wake)
+		s.reported = false
+		if st.objects.setUnknownReason(s, ""); !st.objects.listing(false) {
+			signal(st.wake)
+		}
 	case reason == "" && s.unknownReason != "":
 		if s.reported {
 			st.log.Info("A kind can be watched again", "kind", s.scope.GroupKind().String(), "namespace", s.scope.Namespace)
@@ -166,7 +172,7 @@ func (st *store) checkStream(s *stream, now time.Time) {
 		st.markKindChanged(s.scope)
 	}
 	if reason != s.unknownReason {
-		s.unknownReason = reason
+		st.objects.setUnknownReason(s, reason)
 		st.buffer.requestHeartbeat()
 	}
 }
@@ -175,7 +181,7 @@ func (st *store) checkStream(s *stream, now time.Time) {
 func (st *store) checkStreams(now time.Time) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	for _, s := range st.objects.streams {
+	for s := range st.objects.running {
 		st.checkStream(s, now)
 	}
 }

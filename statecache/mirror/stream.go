@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	kwatch "k8s.io/apimachinery/pkg/watch"
@@ -33,17 +34,14 @@ type stream struct {
 	guard    *watch.Guarded
 	// mirrored is false for a kind that is followed only to know when discovery changes.
 	mirrored bool
-	stop     context.CancelFunc
 	// used is closed, under store.mu, once an Application targets the kind.
 	used chan struct{}
-	// wake ends the wait for the next poll.
-	wake chan struct{}
 
 	// order is held while an object is taken in, so that a body is never overtaken by an older one.
 	// It is taken before store.mu.
 	order sync.Mutex
 
-	// The rest is guarded by store.mu.
+	// The rest is guarded by store.mu. The maps are nil until they are needed, as most kinds have no objects.
 	objects  map[name]*entry
 	missing  sets.Set[api.Key] // bodies to fetch
 	fetching bool
@@ -78,14 +76,37 @@ func (s *stream) isUsed() bool {
 	}
 }
 
-// follow lists and watches until ctx ends.
-func (m *Mirror) follow(ctx context.Context, s *stream) {
+// listWatch is a stream's cache.ListerWatcherWithContext.
+type listWatch struct {
+	store  *store
+	stream *stream
+}
+
+// ListWithContext takes in each object of a page, and returns only the list's metadata.
+func (lw listWatch) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	s, form := lw.stream, wholeObjects
+	// The schemas in CRDs can outweigh all else in a cluster.
+	if s.scope.GroupKind() == kindCRD && !s.isUsed() {
+		form = metadataOnly
+	}
+	list, err := s.endpoint.page(ctx, options, form, func(obj *object) { lw.store.observe(s, obj, listed) })
+	return &payload{list: list}, err
+}
+
+func (lw listWatch) WatchWithContext(ctx context.Context, options metav1.ListOptions) (kwatch.Interface, error) {
+	return lw.stream.endpoint.watch(ctx, options)
+}
+
+// follow lists and watches until ctx ends, as it does when the kind is to be polled. It calls onListed after
+// each try at a listing.
+func (m *Mirror) follow(ctx context.Context, s *stream, onListed func()) {
 	// A kind that has just been defined is refused for a moment, while the server fills its cache.
 	const soon = 50 * time.Millisecond
+	defer onListed()
 	defer m.store.returnSpare(s)
 	for pause := soon; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
 		began := time.Now()
-		err := m.listAndWatch(ctx, s)
+		err := m.listAndWatch(ctx, s, onListed)
 		if ctx.Err() != nil {
 			return
 		}
@@ -101,7 +122,7 @@ func (m *Mirror) follow(ctx context.Context, s *stream) {
 	}
 }
 
-func (m *Mirror) listAndWatch(ctx context.Context, s *stream) (err error) {
+func (m *Mirror) listAndWatch(ctx context.Context, s *stream, onListed func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic while following %s: %v", s.scope.GroupKind(), cause)
@@ -109,8 +130,9 @@ func (m *Mirror) listAndWatch(ctx context.Context, s *stream) (err error) {
 		}
 	}()
 	version, err := m.list(ctx, s)
-	if err == nil {
-		version, err = m.pollWhileIdle(ctx, s, version)
+	onListed()
+	if err != nil || m.store.choosePolling(s) {
+		return err
 	}
 	for err == nil && ctx.Err() == nil {
 		began := time.Now()

@@ -36,8 +36,16 @@ func (t turns) take(ctx context.Context, s *stream, page func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	giveBack := sync.OnceFunc(func() { <-pool })
-	defer time.AfterFunc(slowPage, giveBack).Stop()
-	defer giveBack()
+	defer holdTurn(pool)()
 	return page()
+}
+
+// holdTurn keeps a turn that was taken from pool until giveBack is first called, or for slowPage.
+func holdTurn(pool chan struct{}) (giveBack func()) {
+	free := sync.OnceFunc(func() { <-pool })
+	slow := time.AfterFunc(slowPage, free)
+	return func() {
+		slow.Stop()
+		free()
+	}
 }

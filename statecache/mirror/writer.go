@@ -29,6 +29,8 @@ type writer struct {
 	*Mirror
 	fence *fence // nil while the mirror cannot write
 	stage stage
+	// endHeadStart lets the process go on to the kinds that no Application targets.
+	endHeadStart func()
 	// asOf is when all that waited was last written.
 	asOf      time.Time
 	discovery string // the digest of what this epoch has published
@@ -46,16 +48,18 @@ type writer struct {
 
 func (w *writer) run(ctx context.Context) {
 	defer w.stepDown(ctx)
-	ticker := time.NewTicker(beatEvery)
-	defer ticker.Stop()
+	// All mirrors beat at the same moment, since waking an idle process costs more than a beat does.
+	untilBeat := func() time.Duration { return time.Until(time.Now().Truncate(beatEvery).Add(beatEvery)) }
+	beat := time.NewTimer(untilBeat())
 	pace := rate.NewLimiter(rate.Every(writeGap), writeBurst)
 	for tick := true; pace.Wait(ctx) == nil; {
 		w.step(ctx, tick, time.Now())
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-beat.C:
 			tick = true
+			beat.Reset(untilBeat())
 		case <-w.store.wake:
 			tick = false
 		}
@@ -71,8 +75,11 @@ func (w *writer) step(ctx context.Context, tick bool, now time.Time) {
 		w.store.checkStreams(now)
 		w.measure()
 	}
-	if !w.listed.Load() && w.store.progress(now).listed {
-		w.listed.Store(true)
+	if !w.listed.Load() {
+		p := w.store.progress(now)
+		if w.listed.Store(p.listed); p.usedListed || w.discoveryErr.Load() != nil {
+			w.endHeadStart()
+		}
 	}
 	if reset := w.reset.Swap(false); w.fence != nil && (reset || w.fence.keyID != w.options.Sealer.KeyID()) {
 		w.claimPause = 0

@@ -3,9 +3,10 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,9 +16,10 @@ import (
 	apidiscovery "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/oars-cd/oars/internal/api"
 )
 
 // acceptAggregated asks for all groups in one answer. Both versions have the same shape.
@@ -26,6 +28,9 @@ const acceptAggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 
 // groupLimit keeps one dead aggregated API from holding up a discovery that goes group by group.
 const groupLimit = 5 * time.Second
+
+// usualVerbs is shared by the resources that have them, as nearly all do.
+var usualVerbs = []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
 
 // served is one version of one API group.
 type served struct {
@@ -44,25 +49,54 @@ type index struct {
 // Discover asks the server what it serves. A group that fails keeps its entries from previous, which
 // may be nil, and is named in Failed. If nothing has changed, the result is previous itself.
 func (c *Cluster) Discover(ctx context.Context, previous *Discovery) (*Discovery, error) {
-	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(c.Config), c.HTTP)
+	var known etags
+	if previous != nil {
+		known = *cmp.Or(previous.etags.Load(), &known)
+	}
+	found, err := c.discover(ctx, previous, known)
 	if err != nil {
 		return nil, fmt.Errorf("discovering cluster %s: %w", c.Server, err)
 	}
+	return found, nil
+}
+
+// etags are those of the aggregated answers to /api and /apis, or "".
+type etags struct{ core, groups string }
+
+// root is what /api or /apis serves.
+type root struct {
+	versions []served
+	etag     string
+	// unchanged says that the ETag which was sent still holds, and versions is then empty.
+	unchanged bool
+}
+
+func (c *Cluster) discover(ctx context.Context, previous *Discovery, known etags) (*Discovery, error) {
 	var (
-		info         version.Info
-		core, groups []served
+		serverVersion string
+		core, groups  root
 	)
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.Go(func() error { return getJSON(ctx, client, "/version", "application/json", &info) })
-	calls.Go(func() (err error) { core, err = discoverRoot(ctx, client, "/api"); return err })
-	calls.Go(func() (err error) { groups, err = discoverRoot(ctx, client, "/apis"); return err })
-	if err := calls.Wait(); err != nil {
-		return nil, fmt.Errorf("discovering cluster %s: %w", c.Server, err)
+	calls, each := errgroup.WithContext(ctx)
+	calls.Go(func() (err error) { serverVersion, err = c.Version(each); return err })
+	calls.Go(func() (err error) { core, err = c.discoverRoot(each, "/api", known.core); return err })
+	calls.Go(func() (err error) { groups, err = c.discoverRoot(each, "/apis", known.groups); return err })
+	switch err := calls.Wait(); {
+	case err != nil:
+		return nil, err
+	case core.unchanged && groups.unchanged && serverVersion == previous.Version:
+		return previous, nil
+	case core.unchanged || groups.unchanged:
+		return c.discover(ctx, previous, etags{})
+	case len(core.versions) == 0:
+		return nil, errors.New("it has no core API, so it is no Kubernetes API server")
 	}
-	if len(core) == 0 {
-		return nil, fmt.Errorf("discovering cluster %s: it has no core API, so it is no Kubernetes API server", c.Server)
+	found := assemble(serverVersion, append(core.versions, groups.versions...), previous)
+	if core.etag != "" && groups.etag != "" {
+		found.etags.Store(&etags{core.etag, groups.etag})
+	} else {
+		found.etags.Store(nil)
 	}
-	return assemble(info.GitVersion, append(core, groups...), previous), nil
+	return found, nil
 }
 
 // assemble takes the versions of each group in order of preference.
@@ -102,24 +136,54 @@ func (c *Discovery) resourcesOf(gv schema.GroupVersion) (found []Resource) {
 	return found
 }
 
-func discoverRoot(ctx context.Context, client rest.Interface, root string) ([]served, error) {
-	var answer index
-	if err := getJSON(ctx, client, root, acceptAggregated, &answer); err != nil {
-		return nil, err
+func (c *Cluster) discoverRoot(ctx context.Context, path, etag string) (root, error) {
+	transport := &conditional{next: c.HTTP.Transport, path: path, sent: etag}
+	client, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(c.Config), &http.Client{Transport: transport, CheckRedirect: stay})
+	if err != nil {
+		return root{}, err
 	}
-	if len(answer.Items) > 0 {
-		return answer.aggregated(), nil
+	var answer index
+	switch err := getJSON(ctx, client, path, acceptAggregated, &answer); {
+	case transport.unchanged:
+		return root{unchanged: true}, nil
+	case err != nil:
+		return root{}, err
+	case len(answer.Items) > 0:
+		return root{versions: answer.aggregated(), etag: transport.received}, nil
 	}
 	versions := answer.listed()
 	var calls errgroup.Group
 	calls.SetLimit(16)
 	for i := range versions {
 		calls.Go(func() error {
-			versions[i].failed = versions[i].fetch(ctx, client, root) != nil
+			versions[i].failed = versions[i].fetch(ctx, client, path) != nil
 			return ctx.Err()
 		})
 	}
-	return versions, calls.Wait()
+	return root{versions: versions}, calls.Wait()
+}
+
+// conditional sends and receives the ETag of one path, since a rest.Request shows no header of an answer.
+type conditional struct {
+	next           http.RoundTripper
+	path           string
+	sent, received string
+	unchanged      bool
+}
+
+func (c *conditional) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(request.URL.Path, c.path) {
+		return c.next.RoundTrip(request)
+	}
+	if c.sent != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("If-None-Match", c.sent)
+	}
+	response, err := c.next.RoundTrip(request)
+	if err == nil {
+		c.received, c.unchanged = response.Header.Get("ETag"), c.sent != "" && response.StatusCode == http.StatusNotModified
+	}
+	return response, err
 }
 
 func (x *index) aggregated() (versions []served) {
@@ -175,16 +239,17 @@ func (s *served) fetch(ctx context.Context, client rest.Interface, root string) 
 }
 
 func (s *served) add(kind, plural string, namespaced bool, verbs []string) {
-	s.resources = append(s.resources, Resource{
-		Group: s.Group, Version: s.Version, Kind: kind, Plural: plural, Namespaced: namespaced,
-		Verbs: slices.Sorted(slices.Values(verbs)),
-	})
+	verbs = slices.Sorted(slices.Values(verbs))
+	if slices.Equal(verbs, usualVerbs) {
+		verbs = usualVerbs
+	}
+	s.resources = append(s.resources, Resource{Group: s.Group, Version: s.Version, Kind: kind, Plural: plural, Namespaced: namespaced, Verbs: verbs})
 }
 
 func getJSON[T any](ctx context.Context, client rest.Interface, path, accept string, into *T) error {
 	data, err := client.Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(ctx)
 	if err == nil {
-		err = json.Unmarshal(data, into)
+		err = api.Decode(data, into)
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)

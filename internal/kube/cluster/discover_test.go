@@ -59,6 +59,27 @@ func TestDiscoverTakesThreeRequests(t *testing.T) {
 	assert.Same(t, &stored, discover(t, c, &stored))
 }
 
+func TestDiscoverReadsOnlyWhatHasChanged(t *testing.T) {
+	var whole atomic.Int64
+	var changed atomic.Bool
+	f := newFront(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/apis" && changed.Load() {
+			r.Header.Del("If-None-Match")
+		}
+		if r.URL.Path != "/version" && r.Header.Get("If-None-Match") == "" {
+			whole.Add(1)
+		}
+		return false
+	})
+	c := connect(t, f.Cluster, cluster.Options{})
+	first := discover(t, c, nil)
+	assert.Same(t, first, discover(t, c, first))
+	assert.EqualValues(t, 2, whole.Load(), "the first discovery alone")
+
+	changed.Store(true)
+	assert.Equal(t, first.Resources, discover(t, c, first).Resources, "the core group stays, though only the others have changed")
+}
+
 func TestDiscoverWithoutAggregation(t *testing.T) {
 	var appsDown atomic.Bool
 	f := newFront(t, func(w http.ResponseWriter, r *http.Request) bool {

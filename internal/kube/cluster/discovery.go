@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,9 @@ type Discovery struct {
 	Resources []Resource `json:"resources"`
 	// Failed gives, by API group, why its discovery failed. Kinds of such a group may be missing.
 	Failed map[string]string `json:"failed,omitempty"`
+
+	// etags is nil unless the server is known to have given these resources under them.
+	etags atomic.Pointer[etags]
 
 	once   sync.Once
 	byKind map[schema.GroupKind][]Resource
@@ -88,8 +92,12 @@ func (c *Discovery) APIVersions() []string {
 func (c *Discovery) versions(kind schema.GroupKind) []Resource {
 	c.once.Do(func() {
 		c.byKind = map[schema.GroupKind][]Resource{}
-		for _, r := range c.Resources {
-			c.byKind[r.GroupKind()] = append(c.byKind[r.GroupKind()], r)
+		for i, r := range c.Resources {
+			if earlier := c.byKind[r.GroupKind()]; earlier != nil {
+				c.byKind[r.GroupKind()] = append(earlier, r)
+			} else {
+				c.byKind[r.GroupKind()] = c.Resources[i : i+1 : i+1] // Most kinds have one version, and need no copy.
+			}
 		}
 	})
 	return c.byKind[kind]

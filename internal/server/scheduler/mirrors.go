@@ -24,12 +24,16 @@ const mirrorRetry = 5 * time.Second
 // spareWatches is how many idle kinds a scheduler watches. Each takes about 40 KiB.
 const spareWatches = 1000
 
+// headStart is the longest that a mirror's other kinds wait for the kinds in use of all clusters.
+const headStart = 5 * time.Second
+
 // mirrors runs a mirror for each cluster that is assigned to this replica.
 type mirrors struct {
 	*Scheduler
-	shared  *mirror.Metrics
-	spare   mirror.SpareWatches
-	changed wake.Signal
+	shared    *mirror.Metrics
+	spare     mirror.SpareWatches
+	headStart *mirror.HeadStart
+	changed   wake.Signal
 
 	mu      sync.Mutex
 	running map[string]*runningMirror // by server
@@ -71,7 +75,7 @@ func (s mirrorSpec) equal(other mirrorSpec) bool { return reflect.DeepEqual(s, o
 
 func newMirrors(s *Scheduler) *mirrors {
 	return &mirrors{Scheduler: s, shared: mirror.NewMetrics(s.opts.Registerer), spare: make(mirror.SpareWatches, spareWatches),
-		changed: wake.New(), running: map[string]*runningMirror{}}
+		headStart: mirror.NewHeadStart(headStart), changed: wake.New(), running: map[string]*runningMirror{}}
 }
 
 func (m *mirrors) run(ctx context.Context) {
@@ -147,7 +151,7 @@ func (m *mirrors) start(ctx context.Context, destination settings.Cluster, spec 
 	ctx, stop := context.WithCancel(cluster.WithObserver(ctx, m.metrics.work.Requests(nil)))
 	running := &runningMirror{spec: spec, stop: stop, done: make(chan struct{}), Mirror: mirror.New(mirror.Options{
 		Cluster: c, Redis: m.opts.Redis, Sealer: m.opts.Sealer, Queue: m.opts.Queue, Settings: current,
-		Owner: m.opts.Name, Term: spec.term, Metrics: m.shared, SpareWatches: m.spare, Logger: m.log,
+		Owner: m.opts.Name, Term: spec.term, Metrics: m.shared, SpareWatches: m.spare, HeadStart: m.headStart, Logger: m.log,
 		Apps:    func(id string) bool { return m.deploysTo(id, destination.Server) },
 		Exists:  func(id string) bool { return m.apps.get(id) != nil },
 		OnNoise: m.reportNoise, Trees: m.opts.ArgoCD != nil,

@@ -1,0 +1,108 @@
+package mirror
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// startNeeded starts at once what an Application waits for: the stream of a kind in use, and the
+// fetching of bodies.
+func (m *Mirror) startNeeded(ctx context.Context, running *sync.WaitGroup) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.store.objects.needed:
+		}
+		toStart, toFetch := m.store.takeNeeded()
+		for _, s := range toStart {
+			m.start(ctx, running, s, func() {})
+		}
+		for _, s := range toFetch {
+			running.Go(func() { m.fetchMissing(ctx, s) })
+		}
+	}
+}
+
+// startOthers starts the other streams a few at a time: each that is new, and now and then all that are polled.
+func (m *Mirror) startOthers(ctx context.Context, running *sync.WaitGroup) {
+	m.options.HeadStart.wait(ctx)
+	m.store.setYielding(false)
+	listing := make(chan struct{}, otherPages)
+	poll := time.NewTimer(wait.Jitter(m.pollEvery, 0.25))
+	for polled := false; ; {
+		for _, s := range m.store.stoppedStreams(polled) {
+			select {
+			case <-ctx.Done():
+				return
+			case listing <- struct{}{}:
+				m.start(ctx, running, s, holdTurn(listing))
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.store.objects.added:
+			polled = false
+		case <-poll.C:
+			polled = true
+			poll.Reset(wait.Jitter(m.pollEvery, 0.25))
+		}
+	}
+}
+
+// start gives a stream a goroutine, unless it has one or is gone. onListed is called once it has tried a listing,
+// or is not started, and may be called again.
+func (m *Mirror) start(ctx context.Context, running *sync.WaitGroup, s *stream, onListed func()) {
+	m.store.mu.Lock()
+	defer m.store.mu.Unlock()
+	objects := m.store.objects
+	if objects.streams[s.scope] != s || objects.running[s] != nil {
+		onListed()
+		return
+	}
+	ctx, objects.running[s] = context.WithCancel(ctx)
+	running.Go(func() { m.follow(ctx, s, onListed) })
+}
+
+func (x *objectIndex) stop(s *stream) {
+	if cancel := x.running[s]; cancel != nil {
+		cancel()
+		delete(x.running, s)
+	}
+}
+
+func (st *store) takeNeeded() (toStart, toFetch []*stream) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	toStart, toFetch = st.objects.toStart, st.objects.toFetch
+	st.objects.toStart, st.objects.toFetch = nil, nil
+	return toStart, toFetch
+}
+
+// stoppedStreams returns the streams that have never run, and with polled those too. Built-in kinds come
+// first, since they hold most descendants of what Applications target.
+func (st *store) stoppedStreams(polled bool) []*stream {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	var builtIn, custom []*stream
+	for _, s := range st.objects.streams {
+		switch {
+		case st.objects.running[s] != nil, s.polled && !polled:
+		case isBuiltIn(s.scope.Group):
+			builtIn = append(builtIn, s)
+		default:
+			custom = append(custom, s)
+		}
+	}
+	return append(builtIn, custom...)
+}
+
+func (st *store) setYielding(yielding bool) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.yielding, st.progressed = yielding, time.Now()
+}
