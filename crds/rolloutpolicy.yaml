@@ -66,12 +66,14 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                   matchLabels:
                     additionalProperties:
                       type: string
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               stages:
                 items:
                   properties:
@@ -98,22 +100,26 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type: array
                         matchLabels:
                           additionalProperties:
                             type: string
                           type: object
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     soak:
                       type: string
                   required:
                   - name
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
             required:
             - selector
             - stages
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             properties:
               applications:
@@ -128,6 +134,9 @@ spec:
                     from:
                       type: string
                     name:
+                      type: string
+                    recalled:
+                      format: date-time
                       type: string
                     since:
                       format: date-time
@@ -201,6 +210,7 @@ spec:
         - metadata
         - spec
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
     subresources:

@@ -80,6 +80,20 @@ func TestCommitThatChangesOnlyAHookIsSynced(t *testing.T) {
 	s.waitValue("provider", "2")
 }
 
+func TestUnrelatedCommitDoesNotClearAFailedHook(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.SyncPolicy.Retry = &api.Retry{}
+	s.deploy(files{"a.yaml": configMap("a", "1")})
+	failedAt := func(revision string) {
+		s.operation("a failure at "+revision, func(state *api.OperationState) bool {
+			return !state.Active() && state.Phase != api.PhaseSucceeded && state.SyncResult.Revision == revision
+		})
+	}
+	failedAt(s.push(files{"hook.yaml": configMap("Not_A_Name", "1", "argocd.argoproj.io/hook: PreSync")}))
+	s.refresh()
+	failedAt(s.push(files{"README.md": "mends nothing"}))
+}
+
 func TestObjectStandsInForAHookOfItsName(t *testing.T) {
 	s := setup(t)
 	revision := s.create(files{

@@ -4,8 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/testbed/stack"
 )
 
 func TestRollbackStaysUntilANewerCommit(t *testing.T) {
@@ -24,7 +27,7 @@ func TestRollbackStaysUntilANewerCommit(t *testing.T) {
 	assert.Equal(t, api.OutOfSync, app.Status.Sync.Status)
 	assert.Equal(t, bad, app.Status.Sync.Revision)
 	assert.Equal(t, uid, s.claimUID("data"))
-	s.oars(0, "history APP", good[:7], bad[:7], "rolled back")
+	s.oars(0, "history APP", good[:7], bad[:7], "rolled back", "rollback by ")
 	s.oars(0, "why APP"+s.serverFlag(), "rollback --release")
 
 	s.patchConfigMap("a", `{"data": {"value": "edited"}}`)
@@ -52,4 +55,32 @@ func TestRollbackEndsASyncThatIsStuck(t *testing.T) {
 	s.oars(0, "rollback APP --wait")
 	s.waitValue("a", "good")
 	assert.Nil(t, s.configMap("late"))
+}
+
+func TestDeletionRunsTheHooksOfTheHeldVersion(t *testing.T) {
+	t.Parallel()
+	change := files{"a.yaml": configMap("a", "2"), "job.yaml": hook("PostDelete", "unapproved")}
+	for name, holdBack := range map[string]func(*scenario){
+		"waiting": func(s *scenario) {
+			_, err := s.Apps().Patch(s.ctx(), s.name, types.MergePatchType,
+				[]byte(`{"metadata": {"annotations": {"`+api.AnnotationDependsOn+`": "nothing"}}}`), metav1.PatchOptions{})
+			s.must(err)
+			s.push(change)
+			s.condition(api.SyncError)
+		},
+		"rolled back": func(s *scenario) {
+			s.settled(s.push(change))
+			s.oars(0, "rollback APP --wait")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := setup(t)
+			s.deploy(files{"a.yaml": configMap("a", "1"), "job.yaml": hook("PreDelete", "backup")})
+			holdBack(s)
+			s.delete()
+			s.waitJob("backup")
+			s.markReady(stack.Jobs, "backup")
+			s.must(s.WaitAppGone(s.ctx(), s.name))
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/crds"
 	"github.com/oars-cd/oars/internal/api"
@@ -67,6 +68,11 @@ func TestRolloutGoesInStagesAndBack(t *testing.T) {
 	canary.oars(1, "rollout abort APP --watch", "a person aborted it")
 	canary.waitValue("a", "2")
 	assert.Equal(t, "2", prod.value("a"))
+
+	_, err := canary.RolloutPolicies().Patch(canary.ctx(), canary.name, types.JSONPatchType,
+		[]byte(`[{"op": "move", "from": "/spec/stages/1/approval", "path": "/spec/stages/1/aproval"}]`), metav1.PatchOptions{})
+	canary.must(err)
+	assert.Contains(t, canary.waitRollout(rollout.Invalid).Message, `unknown field "spec.stages[1].aproval"`)
 
 	canary.must(canary.RolloutPolicies().Delete(canary.ctx(), canary.name, metav1.DeleteOptions{}))
 	prod.waitValue("a", "3")

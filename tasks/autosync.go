@@ -37,8 +37,12 @@ func (t *task) decideAutoSync(ctx context.Context, e *evaluate.Evaluation) (*aut
 		return nil, err
 	}
 	var d autosync.Decision
+	if verdict.Holds() {
+		t.keepHookFinalizers(verdict)
+	}
+	waits := verdict.Holds() && verdict.Back == nil
 	switch {
-	case verdict.Holds() && verdict.Back == nil && intact:
+	case waits && intact:
 		t.memo.Intact = true
 	case verdict.Holds():
 		if d, e, err = t.wantHeld(ctx, verdict); err != nil {
@@ -52,6 +56,9 @@ func (t *task) decideAutoSync(ctx context.Context, e *evaluate.Evaluation) (*aut
 	default:
 		t.reviewHolds(e)
 		d = t.want(e)
+	}
+	if waits {
+		d = d.NoteWindow(t.window(), t.now())
 	}
 	if d.After > 0 {
 		t.next.add(queue.Next{After: d.After, Lane: queue.Refresh, Reason: reason.Timer, For: d.Reason})

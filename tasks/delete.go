@@ -153,14 +153,17 @@ func hookNamespaces(app *api.Application, desired *compare.Desired) (keys []api.
 	return keys
 }
 
-// renderDeleteHooks falls back on what was last synced, since the commit that removes an Application
-// often removes its source too.
+// renderDeleteHooks renders no change that is held back. It falls back on what was last synced, since the
+// commit that removes an Application often removes its source too.
 func (t *task) renderDeleteHooks(ctx context.Context, phase string) (*compare.Desired, error) {
 	if t.invalid != nil {
 		return nil, fmt.Errorf("the %s hooks cannot be rendered: %w", phase, t.invalid)
 	}
 	var rendered evaluate.Rendered
 	version, err := t.evaluator.Resolve(ctx, t.subject, evaluate.FromSpec(t.app), nil, time.Time{})
+	if err == nil {
+		version, err = t.heldInsteadOf(ctx, version)
+	}
 	if err == nil {
 		rendered, err = t.evaluator.Render(ctx, t.subject, version)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 	"github.com/oars-cd/oars/internal/reconcile/hold"
 	"github.com/oars-cd/oars/internal/reconcile/operation"
+	"github.com/oars-cd/oars/internal/reconcile/status"
 	"github.com/oars-cd/oars/internal/store/reason"
 	"github.com/oars-cd/oars/queue"
 )
@@ -24,7 +25,7 @@ func (t *task) askHolders(ctx context.Context, q hold.Question) (hold.Verdict, e
 	}
 	q.App, q.Settings = t.app, t.subject.Settings
 	verdict, err := t.opts.Holders.Decide(ctx, q)
-	if verdict.Holds() {
+	if verdict.Holds() && !verdict.Reminded {
 		t.next.recheck(verdict.Reason)
 	}
 	if verdict.RecheckAfter > 0 {
@@ -67,10 +68,31 @@ func (t *task) wantHeld(ctx context.Context, verdict hold.Verdict) (autosync.Dec
 	if t.leaveKept(ctx, e) {
 		e.Result = t.evaluator.Compare(ctx, t.subject, e.Desired, e.Live)
 	}
+	status.SetHookFinalizers(t.app, e.Desired)
 	t.reviewHolds(e)
 	t.memo.Intact = e.Result.Sync == api.Synced && !e.Result.Unwatched
 	held := autosync.Held{Verdict: verdict, Evaluation: e, HandedOver: t.handedOver(e)}
 	return autosync.WantHeld(t.app, held, t.window(), t.opts.HealBackoff, t.now()), e, nil
+}
+
+// keepHookFinalizers undoes what the comparison with a change did to the finalizers. The delete hooks are
+// those of the held version.
+func (t *task) keepHookFinalizers(verdict hold.Verdict) {
+	if _, synced := verdict.Version(t.app); synced {
+		t.app.Finalizers = slices.Clone(t.writer.Stored.Finalizers)
+	}
+}
+
+// heldInsteadOf returns the version that a holder keeps the Application at, or else the change.
+func (t *task) heldInsteadOf(ctx context.Context, change evaluate.Version) (evaluate.Version, error) {
+	has := t.app.Status.Sync.Status == api.Synced && evaluate.Compared(t.app).Equal(change)
+	verdict, err := t.opts.Holders.Decide(ctx, hold.Question{
+		App: t.app, Settings: t.subject.Settings, Change: change, Pending: !has && autosync.MayBePending(t.app, change),
+	})
+	if held, synced := verdict.Version(t.app); verdict.Holds() && synced {
+		return held, err
+	}
+	return change, err
 }
 
 // handedOver returns the objects of a held version that are now another Application's, and that the

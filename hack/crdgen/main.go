@@ -28,6 +28,8 @@ type kind struct {
 	summary      string
 	shortNames   []string
 	columns      []extv1.CustomResourceColumnDefinition
+	// keepsUnknown has the API server store a misspelt key, which Oars then refuses, and not drop it.
+	keepsUnknown bool
 }
 
 func kinds() []kind {
@@ -52,6 +54,7 @@ func kinds() []kind {
 		goType:       reflect.TypeFor[rollout.Policy](),
 		summary:      "RolloutPolicy lets a change out to its Applications in stages, and halts it when they fail.",
 		subresources: &extv1.CustomResourceSubresources{Status: &extv1.CustomResourceSubresourceStatus{}},
+		keepsUnknown: true,
 		columns: []extv1.CustomResourceColumnDefinition{
 			{Name: "Phase", Type: "string", JSONPath: ".status.phase"},
 			{Name: "Stage", Type: "string", JSONPath: ".status.stage"},
@@ -94,6 +97,9 @@ func (k kind) manifest() ([]byte, error) {
 		return nil, err
 	}
 	props.Description = k.summary
+	if k.keepsUnknown {
+		props.XPreserveUnknownFields, props.Properties["spec"] = new(true), keepingUnknown(props.Properties["spec"])
+	}
 	names := extv1.CustomResourceDefinitionNames{
 		Kind: k.Kind, ListKind: k.Kind + "List",
 		Singular: k.singular(), Plural: k.plural, ShortNames: k.shortNames,

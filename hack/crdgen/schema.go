@@ -74,3 +74,14 @@ func schemaOfStruct(t reflect.Type) (extv1.JSONSchemaProps, error) {
 	}
 	return schema, nil
 }
+
+// keepingUnknown marks each struct in a schema, since the API server prunes again below a known field.
+func keepingUnknown(schema extv1.JSONSchemaProps) extv1.JSONSchemaProps {
+	if schema.Items != nil {
+		schema.Items.Schema = new(keepingUnknown(*schema.Items.Schema))
+	}
+	for name, inner := range schema.Properties {
+		schema.XPreserveUnknownFields, schema.Properties[name] = new(true), keepingUnknown(inner)
+	}
+	return schema
+}

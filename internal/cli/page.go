@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/oars-cd/oars/internal/reconcile/status"
 	"github.com/oars-cd/oars/internal/server/view"
 )
 
@@ -122,7 +123,7 @@ func escape(text string) string {
 func oneLine(message string) string { return strings.Join(strings.Fields(message), " ") }
 
 // brief fits a message into a table's last column.
-func brief(message string) string { return view.Clip(120, message) }
+func brief(message string) string { return status.Clip(120, message) }
 
 func span(d time.Duration) string { return view.Span(d) }
 

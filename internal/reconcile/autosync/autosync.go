@@ -54,7 +54,7 @@ func want(app *api.Application, result *compare.Result, passOver []api.Key, wind
 	}
 	switch {
 	case d.Held:
-		d.Warning = "The automated sync waits: " + d.Reason
+		d.Warning = outsideWindow + d.Reason
 	case d.Operation != nil && result.OnlyLatent:
 		latent := slices.DeleteFunc(Drifted(result), func(item compare.Item) bool { return !item.Latent })
 		_, warning := isNoOp(latent, nil, false)

@@ -6,11 +6,26 @@ import (
 	"time"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/pause"
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/hold"
 	"github.com/oars-cd/oars/internal/reconcile/status"
 )
+
+// These begin the sentences of a SyncHeldWarning for a sync window and for a holder.
+const (
+	outsideWindow = "The automated sync waits: "
+	heldBy        = "The automated sync is "
+)
+
+// IsSuspended reports whether a SyncHeldWarning is that of a pause or a sync window.
+func IsSuspended(warning string) bool {
+	return pause.IsMessage(warning) || strings.HasPrefix(warning, outsideWindow)
+}
+
+// NamesHolder reports whether a SyncHeldWarning gives the reason of a holder.
+func NamesHolder(warning string) bool { return strings.Contains(warning, heldBy) }
 
 // Held is a version that a holder keeps an Application at.
 type Held struct {
@@ -89,15 +104,24 @@ func asCompared(app *api.Application, e *evaluate.Evaluation, now time.Time) *ap
 	return view
 }
 
+// NoteWindow has a waiting Application say that its sync window is closed too, until that opens. A rollout
+// then gives the turn to another.
+func (d Decision) NoteWindow(window policy.WindowVerdict, now time.Time) Decision {
+	if !window.Open && !d.Held {
+		d.Warning, d.After = outsideWindow+window.Reason, awaitWindow("", window, now).After
+	}
+	return d
+}
+
 // Explain adds to the conditions of a governed Application what holds it, or that the change needs no sync.
 func (d Decision) Explain(app *api.Application, verdict hold.Verdict) Decision {
 	switch change := evaluate.Compared(app); {
 	case verdict.Invalid:
 		d.Error, d.KeepError = verdict.Reason, false
 	case verdict.Holds() && d.Warning != "":
-		d.Warning = strings.TrimSuffix(d.Warning, ".") + ". The automated sync is also " + verdict.Reason
+		d.Warning = strings.TrimSuffix(d.Warning, ".") + ". " + heldBy + "also " + verdict.Reason
 	case verdict.Holds():
-		d.Warning = "The automated sync is " + verdict.Reason
+		d.Warning = heldBy + verdict.Reason
 	case d.NoOp && !hold.HasTaken(app, change):
 		d.Warning = strings.TrimSpace(d.Warning + " " + hold.NeedsNoSync(change))
 	}

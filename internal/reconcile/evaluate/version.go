@@ -1,6 +1,7 @@
 package evaluate
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -134,4 +135,12 @@ func (v Version) statusFields() (source *api.Source, sources []api.Source, revis
 		revision = v.Revisions[0]
 	}
 	return &v.Sources[0], nil, revision, nil
+}
+
+var hexDigits = regexp.MustCompile(`^[0-9a-fA-F]{7,}$`)
+
+// Abbreviates reports whether a target revision is the first digits of a commit. That cannot move, and
+// resolving it may mean fetching the whole history.
+func Abbreviates(target, commit string) bool {
+	return hexDigits.MatchString(target) && strings.HasPrefix(strings.ToLower(commit), strings.ToLower(target))
 }

@@ -45,8 +45,13 @@ type Verdict struct {
 	// Back, if not nil, is a version to go back to and stay at, whether or not the change is pending.
 	// Otherwise the Application stays at LastSynced.
 	Back *evaluate.Version
+	// By names who asked for Back.
+	By string
 	// RecheckAfter is when the verdict may change with no trigger, as at the end of a soak, or zero.
 	RecheckAfter time.Duration
+	// Reminded says that the Application is triggered until it follows a new verdict, and so needs no timer
+	// against a lost trigger.
+	Reminded bool
 }
 
 // Holds reports whether the verdict keeps the Application from the change.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,6 +19,10 @@ const (
 	infoHeld     = "Held"
 	infoRollback = "Rollback"
 )
+
+// rollbackBy begins the user's name in the operation of a rollback, since the history keeps nothing else of
+// that. The operation is automated all the same, so it has none of the rights of a person's sync.
+const rollbackBy = "rollback by "
 
 // LastSynced returns the sources and revisions that the Application was last synced to, with or without
 // success. A dry run does not count, nor a person's sync of some objects.
@@ -90,9 +95,14 @@ func Find(app *api.Application, digest string) (_ evaluate.Version, found bool) 
 func Mark(operation *api.Operation, verdict Verdict, rollback bool) {
 	entry := api.NameValue{Name: infoHeld, Value: verdict.Reason}
 	if rollback {
-		entry.Name = infoRollback
+		entry.Name, operation.InitiatedBy.Username = infoRollback, rollbackBy+verdict.By
 	}
 	operation.Info, operation.Retry.Refresh = append(operation.Info, entry), false
+}
+
+// IsRollback reports whether an operation, or an entry of the history, is that of a rollback.
+func IsRollback(by api.Initiator) bool {
+	return by.Automated && strings.HasPrefix(by.Username, rollbackBy)
 }
 
 // IsHeld reports whether an operation syncs a held version.

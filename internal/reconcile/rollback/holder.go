@@ -27,7 +27,7 @@ func (Holder) Decide(_ context.Context, q hold.Question) (hold.Verdict, error) {
 	if !found {
 		return hold.Verdict{Invalid: true, Reason: "The revision that the Application is rolled back to is not in its history. Run `oars rollback` again, or with --release."}, nil
 	}
-	return hold.Verdict{Reason: "held at " + target.String() + " by a rollback", Back: &target}, nil
+	return hold.Verdict{Reason: "held at " + target.String() + " by a rollback", Back: &target, By: r.user}, nil
 }
 
 func isWholeManualSync(operation *api.Operation) bool {

@@ -24,17 +24,18 @@ import (
 type record struct {
 	// from is the change that is held back, and to is the version that is kept in its place.
 	from, to string
+	user     string
 }
 
 // A condition's message is all that Argo CD's CRD lets Oars store, so it ends in the fields that are not prose.
-var recordFields = regexp.MustCompile(`\[from=(\w+) to=(\w+)\]$`)
+var recordFields = regexp.MustCompile(`(?s)^(?:.*? by (.*), until a newer commit)?.*\[from=(\w+) to=(\w+)\]$`)
 
 func recordOf(app *api.Application) (_ record, found bool) {
 	fields := recordFields.FindStringSubmatch(app.Status.Condition(api.RollbackWarning))
 	if fields == nil {
 		return record{}, false
 	}
-	return record{from: fields[1], to: fields[2]}, true
+	return record{user: fields[1], from: fields[2], to: fields[3]}, true
 }
 
 func store(app *api.Application, from, to evaluate.Version, user string, now time.Time) {

@@ -83,7 +83,7 @@ func Release(app *api.Application) error {
 // Application. The phase is Running until it has ended. The message may be empty.
 func Progress(asked, app *api.Application) (_ api.Phase, message string) {
 	wanted, _ := recordOf(asked)
-	if r, _ := recordOf(app); r != wanted {
+	if r, _ := recordOf(app); r.from != wanted.from || r.to != wanted.to {
 		return api.PhaseFailed, "it was released, or replaced by a newer commit, a sync or another rollback"
 	}
 	state := app.Status.OperationState

@@ -100,6 +100,7 @@ func TestWhatEndsARollback(t *testing.T) {
 			require.Equal(t, !c.ends, verdict.Holds())
 			if !c.ends {
 				require.Equal(t, []string{"a"}, verdict.Back.Revisions)
+				require.Equal(t, "alice", verdict.By)
 			}
 		})
 	}

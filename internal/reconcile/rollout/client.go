@@ -13,8 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	kwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/oars-cd/oars/internal/watch"
 )
 
 // ErrNoKind says that the cluster has no CRD for policies.
@@ -25,19 +28,6 @@ type PolicyList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 	Items           []Policy `json:"items"`
-}
-
-// DeepCopyObject implements runtime.Object.
-func (p *Policy) DeepCopyObject() runtime.Object { return clone(p) }
-
-// DeepCopyObject implements runtime.Object.
-func (l *PolicyList) DeepCopyObject() runtime.Object { return clone(l) }
-
-func clone[T any](value *T) *T {
-	copied := new(T)
-	data, _ := json.Marshal(value) // These types always encode, and decode again.
-	_ = json.Unmarshal(data, copied)
-	return copied
 }
 
 // Client reads and writes policies.
@@ -104,7 +94,8 @@ func (c *Client) WriteStatus(ctx context.Context, read *Policy, status Status) e
 	next := *read
 	next.Status = status
 	return c.rest.Put().Namespace(read.Namespace).Resource(Plural).Name(read.Name).SubResource("status").
-		Param("fieldManager", "oars").Body(&next).Do(ctx).Error()
+		Param("fieldManager", "oars").SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").
+		Body(&next).Do(ctx).Error()
 }
 
 // Send stores a person's request.
@@ -119,7 +110,17 @@ func (c *Client) Send(ctx context.Context, p *Policy, request Request) error {
 }
 
 func (c *Client) listWatch(namespace string) *cache.ListWatch {
-	return cache.NewListWatchFromClient(c.rest, Plural, namespace, fields.Everything())
+	return &cache.ListWatch{
+		ListWithContextFunc: cache.NewListWatchFromClient(c.rest, Plural, namespace, fields.Everything()).ListWithContextFunc,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (kwatch.Interface, error) {
+			options.Watch = true
+			request := c.rest.Get().Namespace(namespace).Resource(Plural).VersionedParams(&options, metav1.ParameterCodec)
+			return watch.Stream(ctx, request, func(_ kwatch.EventType, object []byte) (runtime.Object, error) {
+				p := new(Policy)
+				return p, p.UnmarshalJSON(object)
+			})
+		},
+	}
 }
 
 // awaitKind returns nil once the CRD may be there.

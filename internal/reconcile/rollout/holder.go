@@ -30,7 +30,7 @@ func (h Holder) Decide(_ context.Context, q hold.Question) (hold.Verdict, error)
 }
 
 func verdictOf(ruling Ruling, app *api.Application) hold.Verdict {
-	verdict := hold.Verdict{Reason: ruling.Reason, Invalid: ruling.Invalid}
+	verdict := hold.Verdict{Reason: ruling.Reason, Invalid: ruling.Invalid, By: ruling.By, Reminded: ruling.Turn}
 	switch {
 	case ruling.Turn && isFirst(app):
 		return hold.Verdict{}
@@ -41,7 +41,7 @@ func verdictOf(ruling Ruling, app *api.Application) hold.Verdict {
 	if verdict.Back = &back; !found {
 		// It stays where it is, and must say so although nothing is pending.
 		stay, _ := hold.LastSynced(app)
-		return hold.Verdict{Invalid: true, Back: &stay, Reason: fmt.Sprintf(
+		return hold.Verdict{Invalid: true, Back: &stay, By: ruling.By, Reason: fmt.Sprintf(
 			"The Application should be %s. It cannot be, since its history no longer has the earlier revision: raise revisionHistoryLimit.", ruling.Reason)}
 	}
 	return verdict

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/reconcile/autosync"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/hold"
 )
@@ -33,6 +34,8 @@ type Member struct {
 	Busy bool
 	// Failure is why its sync failed, Error why it cannot be compared, and Held what holds its sync.
 	Failure, Error, Held string
+	// Blocked is why it could not start its sync if it had its turn, or is empty.
+	Blocked string
 
 	Health      api.HealthCode
 	HealthSince time.Time
@@ -48,8 +51,9 @@ func MemberOf(app *api.Application) *Member {
 		Spec:       app.Spec, Sources: hold.Digest(evaluate.FromSpec(app)), Revisions: status.Sync.AllRevisions(),
 		First: isFirst(app), Busy: app.Operation != nil || status.OperationState.Active(),
 		Health: status.Health.Status, HealthCause: strings.TrimPrefix(status.Health.Message, "Caused by "),
-		Error: cmp.Or(app.Unreadable, status.Condition(api.InvalidSpecError), status.Condition(api.ComparisonError), status.Condition(api.UnknownError)),
-		Held:  strings.TrimSpace(status.Condition(api.SyncHeldWarning) + " " + status.Condition(api.SyncError)),
+		Error:   cmp.Or(app.Unreadable, status.Condition(api.InvalidSpecError), status.Condition(api.ComparisonError), status.Condition(api.UnknownError)),
+		Blocked: blockerOf(status),
+		Held:    strings.TrimSpace(status.Condition(api.SyncHeldWarning) + " " + status.Condition(api.SyncError)),
 	}
 	if len(m.Revisions) > 0 {
 		m.Compared = hold.Digest(evaluate.Compared(app))
@@ -70,6 +74,23 @@ func MemberOf(app *api.Application) *Member {
 	m.Lacks = m.Taken != m.Compared && (warning != "" || differs(app)) && !strings.HasSuffix(warning, hold.NeedsNoSync(evaluate.Compared(app)))
 	m.Failure = failureOf(status.OperationState, m.Taken == m.Compared || m.Lacks)
 	return m
+}
+
+// blockerOf leaves out a handover, which ends by itself and would begin anew with each turn.
+func blockerOf(status *api.Status) string {
+	warning := status.Condition(api.SyncHeldWarning)
+	switch {
+	case autosync.IsSuspended(warning), autosync.NamesHolder(warning) && !strings.Contains(warning, Kind+" "):
+		return warning
+	case warning == "" && status.Condition(api.SyncError) != "":
+		return status.Condition(api.SyncError)
+	}
+	return status.Condition(api.WaitingWarning)
+}
+
+// canStart reports whether the member would sync if it had its turn.
+func (m *Member) canStart() bool {
+	return m.Blocked == "" && m.Error == "" && m.Spec.Automation() != nil
 }
 
 // because continues a sentence about its health.

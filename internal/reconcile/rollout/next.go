@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/reconcile/status"
 )
 
 const (
@@ -139,7 +140,7 @@ func (s *step) halt(cause string) {
 	s.status.Halt = cause
 	s.drawID()
 	for _, a := range s.all() {
-		a.Allowed = a.Allowed && a.State == Unchanged
+		a.Allowed, a.Recalled = a.Allowed && a.State == Unchanged, nil
 	}
 }
 
@@ -302,10 +303,5 @@ func firstFew(all []string) []string {
 	return append(all[:maxNamed:maxNamed], fmt.Sprintf("and %d more", len(all)-maxNamed))
 }
 
-func quote(message string) string {
-	message = strings.TrimRight(strings.Join(strings.Fields(message), " "), ".")
-	if len(message) > maxQuote {
-		return strings.ToValidUTF8(message[:maxQuote], "") + "…"
-	}
-	return message
-}
+// quote makes an Application's message part of a sentence.
+func quote(message string) string { return status.Clip(maxQuote, strings.TrimRight(message, ". \n")) }

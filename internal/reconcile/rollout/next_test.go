@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/autosync"
@@ -307,6 +308,53 @@ func TestRollouts(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) { c.story(newWorld(t, twoStages+c.spec, "canary", "prod-a", "prod-b")) })
+	}
+}
+
+func TestOneThatCannotStartHasNoPlace(t *testing.T) {
+	for blocker, says := range map[string]string{"pause": "Oars is paused", "window": "a window is closed", "dependency": "waiting for db"} {
+		for _, admitted := range []bool{false, true} {
+			w := newWorld(t, twoStages, "canary", "prod-a", "prod-b", "prod-c")
+			w.commit("prod", "new")
+			if admitted {
+				w.refresh("canary")
+				w.refresh("prod-a")
+				w.round()
+				require.True(t, w.rules().entries["prod-a"].Allowed)
+			}
+			w.blocked["prod-a"] = blocker
+			if w.run(); admitted {
+				// A worker may have yet to hear that the turn is over.
+				w.expect(Progressing, says, "first first first first")
+				w.wait(settle)
+			}
+			w.expect(Progressing, "prod-a to start its sync", "first first new new")
+			w.wait(time.Hour)
+			w.expect(Progressing, says, "first first new new")
+			delete(w.blocked, "prod-a")
+			w.run()
+			w.expect(Complete, "", "first new new new")
+		}
+	}
+}
+
+func TestUnknownKeysMakeAPolicyInvalid(t *testing.T) {
+	for written, want := range map[string]string{
+		`spec: {stages: [{name: a, aproval: true}]}`:                      `"spec.stages[0].aproval"`,
+		`spec: {stages: [{name: a, Approval: true}]}`:                     `"spec.stages[0].Approval"`,
+		`spec: {stages: [{name: a, selector: {ring: canary}}]}`:           `"spec.stages[0].selector.ring"`,
+		`spec: {selector: {matchLabel: {a: b}}, stages: [{name: a}]}`:     `"spec.selector.matchLabel"`,
+		`{spec: {stages: [{name: a}]}, onHalt: RollBack}`:                 `"onHalt"`,
+		`{spec: {stages: [{name: a}]}, metadata: {x: 1}, status: {x: 1}}`: "",
+	} {
+		data, err := yaml.YAMLToJSON([]byte(written))
+		require.NoError(t, err)
+		p := new(Policy)
+		require.NoError(t, p.UnmarshalJSON(data))
+		r := Parse(p.DeepCopyObject().(*Policy), "argocd")
+		if assert.Equal(t, want != "", Set{r}.Rule(p, "").Invalid, written); want != "" {
+			assert.EqualError(t, r.Invalid, "unknown field "+want)
+		}
 	}
 }
 

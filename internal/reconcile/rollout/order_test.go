@@ -73,6 +73,9 @@ func TestNoOrderOfEventsBreaksTheRules(t *testing.T) {
 			case n < 30:
 				promote()
 			case n < 70:
+				if clear(w.blocked); n < 45 {
+					w.blocked[name] = []string{"pause", "window", "dependency"}[n%3]
+				}
 				note(7 * time.Second)
 				w.now = w.now.Add(7 * time.Second)
 			case n < 220:
@@ -85,7 +88,7 @@ func TestNoOrderOfEventsBreaksTheRules(t *testing.T) {
 			note(0)
 		}
 
-		w.onSync = nil
+		w.onSync, w.blocked = nil, nil
 		w.commit("", "last")
 		for range 2 {
 			w.run()

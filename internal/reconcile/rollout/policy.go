@@ -28,6 +28,9 @@ type Policy struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              Spec   `json:"spec"`
 	Status            Status `json:"status,omitzero"`
+	// Unknown names the keys that are no field, as after a slip in spelling. The CRD keeps them, so that they
+	// make the policy invalid.
+	Unknown string `json:"-"`
 }
 
 // Spec is what the user asks for. Durations are strings, so that a policy with a bad one can still be read.
@@ -116,6 +119,9 @@ type Entry struct {
 	// Version is what the Application's spec resolves to, and Allowed says that it may be synced.
 	Version string `json:"version,omitempty"`
 	Allowed bool   `json:"allowed,omitempty"`
+	// Recalled is when Allowed was taken back, since something else keeps it from starting. It keeps its place
+	// for a while, in case a worker has not heard.
+	Recalled *metav1.Time `json:"recalled,omitempty"`
 	// Since is when it became Updating or Updated.
 	Since *metav1.Time `json:"since,omitempty"`
 	// From is what it had deployed when it was let go, and what RollBack returns it to.
@@ -144,7 +150,9 @@ const (
 )
 
 // InFlight reports whether the Application counts against maxInFlight.
-func (e Entry) InFlight() bool { return e.State == Updating || e.State == Waiting && e.Allowed }
+func (e Entry) InFlight() bool {
+	return e.State == Updating || e.State == Waiting && (e.Allowed || e.Recalled != nil)
+}
 
 // Underway reports whether a change has begun to roll out and has neither ended nor been halted.
 func (s Status) Underway() bool {

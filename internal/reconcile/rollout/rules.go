@@ -58,6 +58,9 @@ func (r *Rules) parse(spec Spec) (err error) {
 		return err
 	}
 	r.selector, r.haltAfter = selector, *cmp.Or(spec.HaltAfter, new(int64(1)))
+	if r.Policy.Unknown != "" {
+		return errors.New(r.Policy.Unknown)
+	}
 	if r.deadline, err = time.ParseDuration(cmp.Or(spec.Deadline, defaultDeadline.String())); err != nil || r.deadline <= 0 {
 		return fmt.Errorf("deadline %q is not a duration above zero, such as 10m", spec.Deadline)
 	}

@@ -14,8 +14,8 @@ type Ruling struct {
 	Invalid bool
 	// Turn says that it only waits for its turn.
 	Turn bool
-	// Back, unless empty, is the version to return to.
-	Back string
+	// Back, unless empty, is the version to return to, and By the policy that says so.
+	Back, By string
 }
 
 // Rule judges the sync of a version. A reason says nothing of progress, so that a waiting Application is
@@ -32,7 +32,7 @@ func (all Set) Rule(app metav1.Object, version string) Ruling {
 	entry, halt := r.entries[r.NameOf(app)], r.Policy.Status.Halt
 	switch {
 	case halt != "" && r.Policy.Spec.OnHalt == RollBack && entry.From != "":
-		return Ruling{Reason: fmt.Sprintf("rolled back by %s which has halted: %s", r.mark(), halt), Back: entry.From}
+		return Ruling{Reason: fmt.Sprintf("rolled back by %s which has halted: %s", r.mark(), halt), Back: entry.From, By: Kind + " " + r.Name}
 	case entry.Allowed && entry.Version == version:
 		return Ruling{}
 	case halt != "":

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -34,8 +35,8 @@ func (a *seat) join(target string) {
 // newer one may leave its objects as they are, and yet carry the fault to the next stage.
 func (a *seat) retarget(target string, now *metav1.Time) {
 	// It may have begun the earlier change since it was last observed.
-	letGo := a.State == Waiting && (a.Allowed || a.member.Taken == a.Version)
-	a.Version, a.Allowed = target, false
+	letGo := a.State == Waiting && (a.InFlight() || a.member.Taken == a.Version)
+	a.Version, a.Allowed, a.Recalled = target, false, nil
 	switch {
 	case a.State == Failed, letGo:
 		a.State, a.Cause, a.Since, a.Suspect = Updating, "", now, true
@@ -58,6 +59,17 @@ func (s *step) observe(a *seat, passed, lastStage bool) {
 		s.observeLacking(a, lastStage)
 	default:
 		s.observeHaving(a, passed)
+	}
+	s.recall(a)
+}
+
+// recall frees the place of a member that has its turn and cannot use it. It asks again once it can.
+func (s *step) recall(a *seat) {
+	if a.State == Waiting && a.Allowed && !a.member.Busy && !a.member.canStart() {
+		a.Allowed, a.Recalled = false, s.stamp()
+	}
+	if a.State != Waiting || s.over(a.Recalled, settle) {
+		a.Recalled = nil
 	}
 }
 
@@ -182,8 +194,8 @@ func (s *step) awaited(a *seat) string {
 		return "to become Healthy"
 	case m.Spec.Automation() == nil:
 		return "to be synced by a person, since its automated sync is off"
-	case m.Held != "" && !s.asks(m):
-		return "to start its sync: " + quote(m.Held)
+	case m.Blocked != "", m.Held != "" && !s.asks(m):
+		return "to start its sync: " + quote(cmp.Or(m.Blocked, m.Held))
 	}
 	return "to start its sync"
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/oars-cd/oars/internal/reconcile/autosync"
 )
 
 // failUnrendered fails the members of an open stage that cannot be compared with the change.
@@ -30,7 +32,7 @@ func (s *step) judgeStage(i int) (_ Phase, waitsFor string) {
 	for _, a := range seats {
 		// No stage follows the last, so it can end with fewer failures than halt a rollout.
 		if s.awaited(a) != "" && (a.State != Failed || i < len(s.stages)-1) {
-			if left++; first == nil || a.InFlight() && !first.InFlight() {
+			if left++; first == nil || a.urgency() > first.urgency() {
 				first = a
 			}
 		}
@@ -51,6 +53,18 @@ func (s *step) judgeStage(i int) (_ Phase, waitsFor string) {
 	return Complete, ""
 }
 
+// urgency chooses the member that a message names. With none in flight, one that cannot start is what
+// holds up the stage.
+func (a *seat) urgency() int {
+	switch {
+	case a.InFlight():
+		return 2
+	case !a.member.canStart():
+		return 1
+	}
+	return 0
+}
+
 // mayBeRewritten reports whether a later stage has a new spec, and this one has a member that has
 // taken nothing since.
 // An ApplicationSet rewrites its Applications one by one, in no particular order.
@@ -60,7 +74,7 @@ func (s *step) mayBeRewritten(i int) bool {
 	return slices.ContainsFunc(s.seats[i], idle) && slices.ContainsFunc(slices.Concat(s.seats[i+1:]...), rewritten)
 }
 
-// wantsTurn reports whether only this policy keeps a member from the change. One that something else
+// wantsTurn reports whether this policy is the holder that keeps a member from the change. One that another
 // holds, such as a dependency in the same stage, must not take up a place.
 func (s *step) wantsTurn(a *seat) bool {
 	return a.State == Waiting && !a.Allowed && a.current && a.member.Error == "" && s.asks(a.member)
@@ -72,10 +86,10 @@ func (s *step) admit(i int) {
 	seats := s.seats[i]
 	room := s.stages[i].limit(len(seats)) - count(seats).InFlight
 	onlySuspects := slices.ContainsFunc(seats, func(a *seat) bool {
-		return a.Suspect && (a.InFlight() || a.State == Comparing || s.wantsTurn(a))
+		return a.Suspect && (a.InFlight() || a.State == Comparing || s.wantsTurn(a) || a.State == Waiting && autosync.IsSuspended(a.member.Blocked))
 	})
 	for _, a := range seats {
-		if room <= 0 || !s.wantsTurn(a) || onlySuspects && !a.Suspect {
+		if room <= 0 || !s.wantsTurn(a) || !a.member.canStart() || a.InFlight() || onlySuspects && !a.Suspect {
 			continue
 		}
 		if a.Allowed = true; !a.Suspect {

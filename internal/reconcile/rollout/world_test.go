@@ -14,6 +14,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/pause"
+	"github.com/oars-cd/oars/internal/config/policy"
+	"github.com/oars-cd/oars/internal/reconcile/autosync"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/hold"
 )
@@ -32,6 +35,8 @@ type world struct {
 	live    map[string]string
 	// unresolved names an Application whose source the scheduler cannot list.
 	unresolved string
+	// blocked holds what else keeps an Application from its sync: "pause", "window" or "dependency".
+	blocked map[string]string
 	// onSync, if set, is told of each sync of a change.
 	onSync func(name string, revision int)
 }
@@ -51,7 +56,7 @@ func parsePolicy(t *testing.T, name, spec string) *Policy {
 
 func newWorld(t *testing.T, spec string, names ...string) *world {
 	w := &world{t: t, policy: parsePolicy(t, "shop", spec), now: time.Unix(1e9, 0), commits: []map[string]string{{}},
-		apps: map[string]*api.Application{}, live: map[string]string{}}
+		apps: map[string]*api.Application{}, live: map[string]string{}, blocked: map[string]string{}}
 	for _, name := range names {
 		w.commits[0][name] = "first"
 		w.add(name)
@@ -110,7 +115,15 @@ func (w *world) refresh(name string) {
 	w.compare(name, change)
 	pending := app.Status.Sync.Status != api.Synced && !hold.HasTaken(app, change) && app.Spec.Automation() != nil
 	verdict := verdictOf(w.set().Rule(app, hold.Digest(change)), app)
-	switch {
+	switch blocker := w.blocked[name]; {
+	case pending && blocker != "":
+		d := autosync.Decision{}.NoteWindow(policy.WindowVerdict{Open: blocker != "window", Reason: "a window is closed"}, w.now)
+		if blocker == "pause" {
+			d.Warning = pause.Pause{}.Error()
+		} else if blocker == "dependency" {
+			verdict = hold.Verdict{Reason: "waiting for db"}
+		}
+		app.Status.Conditions = append(app.Status.Conditions, api.Condition{Type: api.SyncHeldWarning, Message: d.Explain(app, verdict).Warning})
 	case verdict.Holds() && (pending || verdict.Back != nil):
 		kind := map[bool]api.ConditionType{false: api.SyncHeldWarning, true: api.SyncError}[verdict.Invalid]
 		app.Status.Conditions = append(app.Status.Conditions, api.Condition{Type: kind, Message: verdict.Reason})

@@ -47,8 +47,13 @@ func SetComparison(app *api.Application, e *evaluate.Evaluation, now time.Time) 
 	default:
 		status.SourceType, status.SourceTypes = e.Types[0], nil
 	}
+	SetHookFinalizers(app, e.Desired)
+}
+
+// SetHookFinalizers gives the Application the finalizers of a version's delete hooks, unless it is being deleted.
+func SetHookFinalizers(app *api.Application, desired *compare.Desired) {
 	if app.DeletionTimestamp == nil {
-		pre, post := e.Desired.HasDeleteHooks()
+		pre, post := desired.HasDeleteHooks()
 		app.Finalizers = withHookFinalizer(app.Finalizers, api.FinalizerPreDelete, pre)
 		app.Finalizers = withHookFinalizer(app.Finalizers, api.FinalizerPostDelete, post)
 	}
@@ -181,4 +186,13 @@ func withHookFinalizer(finalizers []string, name string, wanted bool) []string {
 // Without returns a copy of a list of finalizers that lacks some.
 func Without(finalizers []string, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(finalizers), func(f string) bool { return slices.Contains(names, f) })
+}
+
+// Clip puts a message on one line of at most limit characters.
+func Clip(limit int, message string) string {
+	runes := []rune(strings.Join(strings.Fields(message), " "))
+	if len(runes) <= limit {
+		return string(runes)
+	}
+	return string(runes[:limit-3]) + "..."
 }

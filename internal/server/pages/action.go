@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oars-cd/oars/internal/server/view"
+	"github.com/oars-cd/oars/internal/reconcile/status"
 )
 
 const (
@@ -72,7 +72,7 @@ func (s *Site) handleAction(path string, prepare func(*http.Request) (*action, e
 // userOf marks the name as the dashboard's, since whoever has the password can give any.
 func userOf(r *http.Request) string {
 	if name, _, _ := r.BasicAuth(); name != "" {
-		return view.Clip(maxUserRunes, name) + " (dashboard)"
+		return status.Clip(maxUserRunes, name) + " (dashboard)"
 	}
 	return "the dashboard"
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/redact"
+	"github.com/oars-cd/oars/internal/reconcile/status"
 	"github.com/oars-cd/oars/internal/server/view"
 	"github.com/oars-cd/oars/internal/version"
 )
@@ -85,7 +86,7 @@ func (s *Site) parseTemplates() (map[string]*template.Template, error) {
 
 func (s *Site) functions() template.FuncMap {
 	return template.FuncMap{
-		"clip": view.Clip, "count": view.Count, "span": view.Span, "revisions": view.ShortRevisions,
+		"clip": status.Clip, "count": view.Count, "span": view.Span, "revisions": view.ShortRevisions,
 		"initiator": view.Initiator, "mirrorState": view.MirrorState, "address": redact.URL,
 		"tone": tone, "prose": prose, "ago": ago, "until": func(t time.Time) string { return roughly(time.Until(t)) },
 		"writable": func() bool { return s.opts.Writable },

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/reconcile/hold"
 	"github.com/oars-cd/oars/internal/server/report"
 )
 
@@ -37,15 +38,6 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-// Clip puts a message on one line of at most limit characters.
-func Clip(limit int, message string) string {
-	runes := []rune(strings.Join(strings.Fields(message), " "))
-	if len(runes) <= limit {
-		return string(runes)
-	}
-	return string(runes[:limit-3]) + "..."
 }
 
 // ShortRevisions abbreviates commits, and leaves versions as they are.
@@ -73,6 +65,8 @@ func Standing(sync api.SyncCode, revisions []string, health api.HealthCode) stri
 // Initiator says who asked for a sync.
 func Initiator(by api.Initiator) string {
 	switch {
+	case hold.IsRollback(by):
+		return by.Username
 	case by.Automated:
 		return "automated sync"
 	case by.Username == "":
