@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/oars-cd/oars/crds"
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/testbed"
 	"github.com/oars-cd/oars/internal/testbed/stack"
@@ -28,6 +29,12 @@ const fleetSize, fleetObjects = 4, 3
 
 func setupMeteredFleet(t *testing.T, schedulerArgs []string) *meteredFleet {
 	f := &meteredFleet{scenario: setupAlone(t, stack.Options{Kube: shared.Kube, Schedulers: 1, SchedulerArgs: schedulerArgs})}
+	f.populate()
+	return f
+}
+
+// populate starts the worker, and deploys the Applications.
+func (f *meteredFleet) populate() {
 	f.front = f.newFront()
 	f.addReady(stack.Worker, f.front.flag)
 	content := files{}
@@ -44,7 +51,6 @@ func setupMeteredFleet(t *testing.T, schedulerArgs []string) *meteredFleet {
 		f.must(f.CreateApp(f.ctx(), app))
 	}
 	f.allSettled(revision)
-	return f
 }
 
 func (f *meteredFleet) object(app, n int, value string) files {
@@ -108,6 +114,27 @@ func TestCostFollowsChange(t *testing.T) {
 	before := reads()
 	f.allSettled(f.commit(f.object(1, 0, "2")))
 	assert.LessOrEqual(t, reads()-before, fleetObjects, "reads of objects")
+}
+
+func TestCostOfARolloutPolicy(t *testing.T) {
+	f := &meteredFleet{scenario: setupAlone(t, stack.Options{Kube: shared.Kube})}
+	f.must(f.Kube.Apply(f.ctx(), crds.RolloutPolicy+fmt.Sprintf(`---
+{apiVersion: oars-cd.github.io/v1alpha1, kind: RolloutPolicy, metadata: {name: %s, namespace: %s}, spec: {
+  selector: {}, stages: [{name: all, maxInFlight: 2}]}}`, f.name, f.Namespace)))
+	leader := f.newFront()
+	f.addReady(stack.Scheduler, leader.flag, "--poll-interval=1s")
+	f.populate()
+
+	before, change := f.spentSince(cost{}), files{}
+	for i := range fleetSize {
+		maps.Copy(change, f.object(i, 0, "2"))
+	}
+	f.allSettled(f.commit(change))
+	assert.Equal(t, cost{statusWrites: 3 * fleetSize, objectWrites: fleetSize, renders: fleetSize}, f.spentSince(before),
+		"one write more than with no policy, and no render")
+	assert.Len(t, leader.seen(func(r *frontRequest) bool {
+		return strings.HasSuffix(r.path, f.Namespace+"/applications") && r.query.Has("sendInitialEvents")
+	}), 1, "informers of Applications")
 }
 
 // A webhook refreshes the Applications of a repository one after another.

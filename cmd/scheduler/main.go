@@ -74,9 +74,7 @@ func run(ctx context.Context, f *flags) error {
 		return err
 	}
 	defer sources.Close()
-	staged := &rollouts.Controller{
-		Fleet: p.Fleet, Applications: p.Applications, Policies: p.Rollouts, Settings: p.Settings, Sources: sources, Events: p.Events, Logger: p.Log,
-	}
+	staged := &rollouts.Controller{Policies: p.Rollouts, Settings: p.Settings, Sources: sources, Events: p.Events, Logger: p.Log}
 	branches := hydrations.New(hydration.Members{Redis: p.Redis, Sealer: p.Sealer}, p.Log)
 	p.Settings.OnChange(func(_, _ *settings.Settings) { branches.Retry(reason.Settings) })
 	p.Queue.OnGeneration(func(string) { branches.Retry(reason.Resync) })
@@ -89,6 +87,7 @@ func run(ctx context.Context, f *flags) error {
 	if err != nil {
 		return err
 	}
+	staged.Fleet = s
 	if err := f.install.start(ctx, p); err != nil {
 		return err
 	}

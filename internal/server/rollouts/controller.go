@@ -1,5 +1,5 @@
 // Package rollouts is the leading scheduler's part in RolloutPolicies. It writes their status, and queues
-// the Applications that must hear of it. It watches Applications only once there is a policy.
+// the Applications that must hear of it. It asks for Applications only once there is a policy.
 package rollouts
 
 import (
@@ -10,8 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/oars-cd/oars/internal/api"
-	"github.com/oars-cd/oars/internal/config/fleet"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/events"
 	"github.com/oars-cd/oars/internal/manifests/source"
@@ -21,12 +19,19 @@ import (
 	"github.com/oars-cd/oars/queue"
 )
 
+// Fleet is the scheduler's watch of the Applications.
+type Fleet interface {
+	OnMemberChange(func(old, m *rollout.Member))
+	ListMembers(context.Context) error
+	Members() []*rollout.Member
+	Fresh() error
+}
+
 // Controller holds what a term as leader needs.
 type Controller struct {
-	Fleet        fleet.Fleet
-	Applications *api.Client
-	Policies     *rollout.Watcher
-	Settings     *settings.Store
+	Fleet    Fleet
+	Policies *rollout.Watcher
+	Settings *settings.Store
 	// Sources must wait for a listing to its end.
 	Sources *source.Store
 	Events  *events.Recorder
@@ -37,7 +42,6 @@ type Controller struct {
 type term struct {
 	*Controller
 	trigger func(...queue.Trigger)
-	members *members
 	// changed wakes the loop that starts runners and queues outdated Applications.
 	changed wake.Signal
 
@@ -48,7 +52,6 @@ type term struct {
 // Lead works until ctx ends. trigger must not wait.
 func (c *Controller) Lead(ctx context.Context, trigger func(...queue.Trigger)) {
 	t := &term{Controller: c, trigger: trigger, changed: wake.New(), runners: map[types.UID]*runner{}}
-	t.members = newMembers(c.Applications, c.Fleet, t.memberChanged)
 	c.Policies.OnChange(t.changed.Raise)
 	defer c.Policies.OnChange(nil)
 	for len(t.policies()) == 0 {
@@ -57,20 +60,38 @@ func (c *Controller) Lead(ctx context.Context, trigger func(...queue.Trigger)) {
 		}
 	}
 
+	c.Fleet.OnMemberChange(t.memberChanged)
+	defer c.Fleet.OnMemberChange(nil)
+	if !c.awaitMembers(ctx) {
+		return
+	}
+
 	var all sync.WaitGroup
 	defer all.Wait()
-	all.Go(func() { t.members.run(ctx) })
-	for outdated := (reminders{}); ; {
+	for outdated := new(reminders); ; {
 		policies := t.policies()
 		t.follow(ctx, policies, &all)
-		members := t.members.all()
-		again := outdated.send(members, policies.Outdated, func(id string) {
+		members := c.Fleet.Members()
+		again := outdated.send(time.Now(), members, policies.Outdated, func(id string) {
 			// The workers' own watches need a moment to see the same status.
 			trigger(queue.Trigger{App: id, Reason: reason.Rollout, Lane: queue.Refresh, After: 50 * time.Millisecond})
 		})
 		if !wake.Sleep(ctx, pace(len(members))/10, nil) || !t.changed.Await(ctx, again) {
 			return
 		}
+	}
+}
+
+// awaitMembers reports false once ctx has ended.
+func (c *Controller) awaitMembers(ctx context.Context) bool {
+	for {
+		limited, cancel := context.WithTimeout(ctx, listLimit)
+		err := c.Fleet.ListMembers(limited)
+		if cancel(); err == nil || ctx.Err() != nil {
+			return ctx.Err() == nil
+		}
+		c.Logger.Warn("rollouts stand still until their Applications are known", "error", err)
+		wake.Sleep(ctx, retryAfter, nil)
 	}
 }
 
@@ -88,7 +109,7 @@ func (t *term) follow(ctx context.Context, policies rollout.Set, all *sync.WaitG
 		r := t.runners[rules.Policy.UID]
 		if r == nil {
 			running, stop := context.WithCancel(ctx)
-			r, edited = &runner{term: t, changed: wake.New(), stop: stop, lagging: reminders{}}, true
+			r, edited = &runner{term: t, changed: wake.New(), stop: stop, lagging: reminders{grace: lagGrace}}, true
 			r.rules.Store(rules)
 			all.Go(func() { r.run(running) })
 		} else if old := r.rules.Swap(rules); old != rules {

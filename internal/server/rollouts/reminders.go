@@ -1,7 +1,10 @@
 package rollouts
 
 import (
+	"cmp"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/reconcile/rollout"
 )
@@ -13,34 +16,44 @@ const (
 
 // reminders queues an Application once it is behind, and then less and less often while it stays so.
 // A worker can take the first trigger before its own watch has shown it why.
-type reminders map[string]reminder
+//
+// While others that fell behind no later are catching up, it is taken to be in line, and is left alone.
+type reminders struct {
+	// grace is how long the first trigger waits.
+	grace  time.Duration
+	behind map[types.NamespacedName]reminder
+}
 
 type reminder struct {
-	at    time.Time
-	delay time.Duration
+	since, at time.Time
+	delay     time.Duration
 }
 
 // send triggers the members that are behind and due. It returns when the next is due, or the zero time.
-func (all reminders) send(members []*rollout.Member, behind func(*rollout.Member) bool, trigger func(id string)) (next time.Time) {
-	now, still := time.Now(), map[string]bool{}
+func (all *reminders) send(now time.Time, members []*rollout.Member, isBehind func(*rollout.Member) bool, trigger func(id string)) (next time.Time) {
+	behind := make(map[types.NamespacedName]reminder, len(all.behind))
 	for _, m := range members {
-		if !behind(m) {
-			continue
+		if id := (types.NamespacedName{Namespace: m.Namespace, Name: m.Name}); isBehind(m) {
+			behind[id] = cmp.Or(all.behind[id], reminder{since: now, at: now.Add(all.grace), delay: all.grace})
+			delete(all.behind, id)
 		}
-		id := m.Namespace + "/" + m.Name
-		r := all[id]
+	}
+	var caughtUp time.Time
+	for _, r := range all.behind {
+		caughtUp = earliest(caughtUp, r.since)
+	}
+	for id, r := range behind {
+		if !caughtUp.IsZero() && !caughtUp.After(r.since) {
+			r.at = now.Add(r.delay)
+		}
 		if !now.Before(r.at) {
-			trigger(id)
+			trigger(id.String())
 			r.delay = min(max(2*r.delay, firstReminder), lastReminder)
 			r.at = now.Add(r.delay)
 		}
-		all[id], still[id], next = r, true, earliest(next, r.at)
+		behind[id], next = r, earliest(next, r.at)
 	}
-	for id := range all {
-		if !still[id] {
-			delete(all, id)
-		}
-	}
+	all.behind = behind
 	return next
 }
 

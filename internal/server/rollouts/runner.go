@@ -19,7 +19,11 @@ import (
 
 const (
 	writeLimit = 30 * time.Second
+	listLimit  = 5 * time.Minute
 	retryAfter = time.Second
+	// lagGrace is how long a member may take to hear of a commit by itself. A webhook refreshes Applications
+	// one by one, and a trigger ahead of it would cost each a second task.
+	lagGrace = time.Second
 )
 
 // runner keeps the status of one policy.
@@ -42,9 +46,9 @@ func pace(members int) time.Duration {
 func (r *runner) run(ctx context.Context) {
 	for {
 		again, wait := time.Now(), 100*time.Millisecond
-		if r.members.fresh() {
+		if r.Fleet.Fresh() == nil {
 			rules := r.rules.Load()
-			members := slices.DeleteFunc(r.members.all(), func(m *rollout.Member) bool { return !rules.Selects(m) })
+			members := slices.DeleteFunc(r.Fleet.Members(), func(m *rollout.Member) bool { return !rules.Selects(m) })
 			again, wait = r.round(ctx, rules, members), pace(len(members))
 		}
 		if !wake.Sleep(ctx, wait, nil) || !r.changed.Await(ctx, again) {
@@ -79,7 +83,7 @@ func (r *runner) round(ctx context.Context, rules *rollout.Rules, members []*rol
 		name := rules.NameOf(m)
 		return (seen.Targets[name] == "" || m.Compared != seen.Targets[name]) && (awaited[name] || m.Error == "")
 	}
-	remindAt := r.lagging.send(members, lags, func(id string) {
+	remindAt := r.lagging.send(time.Now(), members, lags, func(id string) {
 		r.trigger(queue.Trigger{App: id, Reason: reason.Commit, Lane: queue.Refresh, Detail: rollout.Kind + " " + rules.Name})
 	})
 	return earliest(again, remindAt, r.targets.expireIf(!remindAt.IsZero()))

@@ -3,7 +3,6 @@ package rollouts
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -100,7 +99,7 @@ func (c *Controller) resolve(ctx context.Context, members []*rollout.Member, not
 			q := question{ref.Listing(), ref.Chart, ref.Revision, ref.TagPrefix}
 			if asked[q] == nil {
 				answer := new(string)
-				if asked[q] = answer; position < len(m.Revisions) && abbreviates(s.TargetRevision, m.Revisions[position]) {
+				if asked[q] = answer; position < len(m.Revisions) && evaluate.Abbreviates(s.TargetRevision, m.Revisions[position]) {
 					*answer = m.Revisions[position]
 				} else {
 					group.Go(func() error {
@@ -128,10 +127,4 @@ func (c *Controller) resolve(ctx context.Context, members []*rollout.Member, not
 		}
 	}
 	return versions
-}
-
-// abbreviates reports whether a target is the first digits of a commit. That cannot move, and resolving it
-// may mean fetching the whole history.
-func abbreviates(target, commit string) bool {
-	return len(target) >= 7 && len(commit) == 40 && strings.HasPrefix(commit, strings.ToLower(target))
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/fleet"
 	"github.com/oars-cd/oars/internal/reconcile/handover"
+	"github.com/oars-cd/oars/internal/reconcile/rollout"
 	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
@@ -19,35 +21,65 @@ type applications struct {
 	watch      *watch.Guarded
 	store      cache.Store
 	controller cache.Controller
+	// onMember is set while rollouts need their members.
+	onMember atomic.Pointer[func(old, m *rollout.Member)]
+}
+
+// cached is an entry of the store.
+type cached struct {
+	*api.Application
+	// member sums up the whole Application. It is nil unless rollouts have needed that.
+	member atomic.Pointer[rollout.Member]
 }
 
 // newApplications calls changed for each change, in order, with nil for a side that does not exist.
 func newApplications(client *api.Client, f fleet.Fleet, changed func(old, app *api.Application)) *applications {
 	a := &applications{watch: watch.Guard(client.Applications(f.Watched()), 0)}
+	handle := func(old, obj any) {
+		changed(asApplication(old), asApplication(obj))
+		if tell := a.onMember.Load(); tell != nil {
+			(*tell)(asMember(f, old), asMember(f, obj))
+		}
+	}
 	a.store, a.controller = cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: a.watch,
 		ObjectType:    new(api.Application),
-		Transform: func(obj any) (any, error) {
-			if app := asApplication(obj); app != nil {
-				trimForCache(app)
-			}
-			return obj, nil
-		},
+		Transform:     a.transform,
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(obj any) { changed(nil, asApplication(obj)) },
-			UpdateFunc: func(old, obj any) { changed(asApplication(old), asApplication(obj)) },
-			DeleteFunc: func(old any) { changed(asApplication(old), nil) },
+			AddFunc:    func(obj any) { handle(nil, obj) },
+			UpdateFunc: handle,
+			DeleteFunc: func(old any) { handle(old, nil) },
 		},
 	})
 	return a
 }
 
-func asApplication(obj any) *api.Application {
+func (a *applications) transform(obj any) (any, error) {
+	app, ok := obj.(*api.Application)
+	if !ok {
+		return obj, nil
+	}
+	entry := &cached{Application: app}
+	if a.onMember.Load() != nil {
+		entry.member.Store(rollout.MemberOf(app))
+	}
+	trimForCache(app)
+	return entry, nil
+}
+
+func asCached(obj any) *cached {
 	if last, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 		obj = last.Obj
 	}
-	app, _ := obj.(*api.Application)
-	return app
+	entry, _ := obj.(*cached)
+	return entry
+}
+
+func asApplication(obj any) *api.Application {
+	if entry := asCached(obj); entry != nil {
+		return entry.Application
+	}
+	return nil
 }
 
 // trimForCache drops what grows with an Application's objects and history, none of which raises a trigger.

@@ -1,9 +1,8 @@
 package scheduler
 
 import (
-	"strings"
-
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 )
 
 // Follower is a feature that works on the input which an Application reads and does not sync. It queues
@@ -31,14 +30,14 @@ func (s *Scheduler) tellFollower(old, app *api.Application) {
 
 // polls reports whether the input at a position can move, and has somebody to tell.
 func (p *poller) polls(app *api.Application, position int) bool {
-	if position < len(app.Spec.AllSources()) {
-		return !abbreviatesCommit(app, position)
+	target, compared := app.Spec.Inputs()[position].TargetRevision, app.Status.Sync.AllRevisions()
+	switch {
+	case position >= len(app.Spec.AllSources()):
+		return p.opts.Follower != nil && !evaluate.Abbreviates(target, p.opts.Follower.Revision(app))
+	case position < len(compared):
+		return !evaluate.Abbreviates(target, compared[position])
 	}
-	if p.opts.Follower == nil {
-		return false
-	}
-	target := app.Spec.Inputs()[position].TargetRevision
-	return !hexDigits.MatchString(target) || !strings.HasPrefix(p.opts.Follower.Revision(app), strings.ToLower(target))
+	return !evaluate.Abbreviates(target, target) // Until the status shows otherwise, digits name a commit.
 }
 
 // deliver passes on what the input at a position resolves to. The listing may have taken long, and the

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -193,15 +191,6 @@ func (p *poller) poll(ctx context.Context, r *repo, ids []string, report bool) (
 		}
 	}
 	return down
-}
-
-var hexDigits = regexp.MustCompile(`^[0-9a-fA-F]{7,}$`)
-
-// abbreviatesCommit reports whether a source names a commit by its first digits, for all that the
-// status shows. It cannot move, and resolving it may mean fetching the whole history.
-func abbreviatesCommit(app *api.Application, position int) bool {
-	target, compared := app.Spec.AllSources()[position].TargetRevision, app.Status.Sync.AllRevisions()
-	return hexDigits.MatchString(target) && (position >= len(compared) || strings.HasPrefix(compared[position], strings.ToLower(target)))
 }
 
 type question struct{ chart, revision, tagPrefix string }
