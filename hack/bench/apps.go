@@ -29,6 +29,7 @@ type appState struct {
 			Status   api.SyncCode
 			Revision string
 		}
+		Health         struct{ Status api.HealthCode }
 		Conditions     []api.Condition
 		OperationState *struct {
 			Phase     api.Phase

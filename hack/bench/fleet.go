@@ -89,7 +89,9 @@ type fleet struct {
 	members []member
 	layout  layout
 	// place, if not nil, changes a member's source and destination.
-	place   func(*api.Spec, member)
+	place func(*api.Spec, member)
+	// labels holds those of some members, by name.
+	labels  map[string]map[string]string
 	release int
 	// extra is how many more workloads each member has, named after it with -1, -2 and so on.
 	extra    int
@@ -149,7 +151,7 @@ func (f *fleet) commit(few int) (err error) {
 func (f *fleet) create(ctx context.Context) error {
 	err := each(f.members, func(m member) error {
 		app := stack.NewApp(m.name, f.repo.URL)
-		app.Spec.Source.Path, app.Spec.Destination.Namespace = m.name, m.namespace
+		app.Spec.Source.Path, app.Spec.Destination.Namespace, app.Labels = m.name, m.namespace, f.labels[m.name]
 		if f.place != nil {
 			f.place(&app.Spec, m)
 		}

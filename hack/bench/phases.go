@@ -29,6 +29,7 @@ func allPhases() []phase {
 		{name: "large", what: "one Application of 300 objects, and one of 3,000", run: (*rig).large},
 		{name: "monorepo", what: "an Application in a repository of 20,000 files and 5,000 commits", run: (*rig).monorepo},
 		{name: "chart", what: "the chart of -chart is rendered and compared, then again after a commit to another file", run: (*rig).chart},
+		{name: "staged", what: "a commit changes -apps small Applications until they are Healthy, without and with a RolloutPolicy", run: (*rig).staged, oarsOnly: true},
 		{name: "scale", what: "slow renders on one capped worker, and on four", run: (*rig).scale, oarsOnly: true},
 	}
 }
