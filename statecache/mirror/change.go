@@ -51,7 +51,8 @@ func effectOf(was, now *state, skipped bool) effect {
 
 // stateOf also names a field in which the object differs from before, if there is one.
 func stateOf(rules *compare.Rules, obj *unstructured.Unstructured, health *api.Health, before *state) (now *state, field string) {
-	now = &state{digest: rules.Watched(obj)}
+	fields := rules.Watched(obj)
+	now = &state{digest: fields.Digest()}
 	if health != nil {
 		now.health = *health
 	}
@@ -59,7 +60,7 @@ func stateOf(rules *compare.Rules, obj *unstructured.Unstructured, health *api.H
 		now.parts = before.parts
 		return now, ""
 	}
-	parts := rules.WatchedParts(obj)
+	parts := fields.Parts()
 	now.parts = make([]part, 0, len(parts))
 	for pointer, digest := range parts {
 		now.parts = append(now.parts, part{unique.Make(pointer), digest})

@@ -128,7 +128,7 @@ func TestAgreesWithTheEngine(t *testing.T) {
 		require.Equal(t, engineSaysModified(t, target.object, after), modified,
 			"seed %d, field %q\napplied %v\ntarget %v\nlive %v", seed, found.field, applied, wanted, after.Object)
 		if was.field == "" && modified && !was.unwatched {
-			require.NotEqual(t, base.rules.Watched(before), base.rules.Watched(after), "seed %d, field %s", seed, found.field)
+			require.NotEqual(t, base.rules.Watched(before).Digest(), base.rules.Watched(after).Digest(), "seed %d, field %s", seed, found.field)
 		}
 	}
 	require.Greater(t, min(verdicts[true], verdicts[false]), 500)

@@ -29,7 +29,7 @@ func TestWhatASelectorLeavesOutIsNeitherAppliedNorDeleted(t *testing.T) {
 	assert.Len(t, messages(r, api.ExcludedResourceWarning), 2)
 	assert.Len(t, d.Own(live), 4, "a render still finds its generated values")
 	left := live.Objects[api.Key{Kind: "ConfigMap", Namespace: "web", Name: "left"}]
-	assert.NotEqual(t, d.rules.Watched(left), d.rules.Watched(edited(t, left, "/metadata/labels", "{tier: web}")), "a label that is set by hand counts")
+	assert.NotEqual(t, d.rules.Watched(left).Digest(), d.rules.Watched(edited(t, left, "/metadata/labels", "{tier: web}")).Digest(), "a label that is set by hand counts")
 	var deleted []string
 	for _, item := range d.rules.Managed(s.subject, live) {
 		deleted = append(deleted, item.Key.Name)

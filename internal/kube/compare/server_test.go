@@ -333,7 +333,7 @@ func BenchmarkCompare(b *testing.B) {
 		"absent":  func() { s.compare(same) },
 		"watched": func() {
 			for _, obj := range live {
-				same.rules.Watched(obj)
+				same.rules.Watched(obj).Digest()
 			}
 		},
 		"engine": func() {

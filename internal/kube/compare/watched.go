@@ -10,21 +10,23 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 )
 
-// partDepth is how many levels WatchedParts tells apart: enough to name one annotation.
+// partDepth is how many levels Watched.Parts tells apart: enough to name one annotation.
 const partDepth = 3
 
-// Watched returns a digest of all in a live object that can bear on its sync status. It is the same
-// in every process, and does not cover health.
+// Watched is all in a live object that can bear on its sync status. It does not cover health.
 //
 // It covers the object's identity, marks, owners, deletion and option annotations, and less of the
 // rest the more is known of what a sync wrote: the fields in the last-applied annotation; or, after
 // a server-side apply, all but other managers' labels and annotations; or else everything. It leaves
 // out the ignoreResourceUpdates fields, and the status unless that is compared.
-func (r *Rules) Watched(obj *unstructured.Unstructured) uint64 { return digest(r.watched(obj)) }
+type Watched struct{ body tree }
 
-// WatchedParts splits Watched by field, so that two versions of an object tell what changed between
+// Digest is the same in every process.
+func (w Watched) Digest() uint64 { return digest(w.body) }
+
+// Parts splits Digest by field, so that two versions of an object tell what changed between
 // them. The keys are JSON pointers of up to three steps.
-func (r *Rules) WatchedParts(obj *unstructured.Unstructured) map[string]uint64 {
+func (w Watched) Parts() map[string]uint64 {
 	parts := map[string]uint64{}
 	var split func(value any, here path)
 	split = func(value any, here path) {
@@ -37,11 +39,11 @@ func (r *Rules) WatchedParts(obj *unstructured.Unstructured) map[string]uint64 {
 			split(inner, here.child(name))
 		}
 	}
-	split(r.watched(obj), nil)
+	split(w.body, nil)
 	return parts
 }
 
-// ChangedField names a field in which two results of WatchedParts differ, or returns "".
+// ChangedField names a field in which two results of Watched.Parts differ, or returns "".
 func ChangedField(before, after map[string]uint64) string {
 	var changed []string
 	for _, parts := range []map[string]uint64{before, after} {
@@ -57,7 +59,8 @@ func ChangedField(before, after map[string]uint64) string {
 	return slices.Min(changed)
 }
 
-func (r *Rules) watched(obj *unstructured.Unstructured) tree {
+// Watched picks those fields from a live object.
+func (r *Rules) Watched(obj *unstructured.Unstructured) Watched {
 	gvk := obj.GroupVersionKind()
 	rule := r.kinds.of(gvk)
 	// A rule that fails ignores nothing, which costs at most a needless comparison.
@@ -84,7 +87,7 @@ func (r *Rules) watched(obj *unstructured.Unstructured) tree {
 			body = with(body, path{"metadata", name}, entries)
 		}
 	}
-	return r.withControls(body, obj)
+	return Watched{r.withControls(body, obj)}
 }
 
 // recorded returns the part of a live value that the last apply set. Lists count whole, as do the

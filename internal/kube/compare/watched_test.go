@@ -38,8 +38,8 @@ func TestWatched(t *testing.T) {
 	} {
 		for i, before := range []*unstructured.Unstructured{client, server, unknown} {
 			after := edited(t, before, pointer, "changed")
-			assert.Equal(t, matters[i], rules.Watched(before) != rules.Watched(after), "%s of object %d", pointer, i)
-			if field := ChangedField(rules.WatchedParts(before), rules.WatchedParts(after)); matters[i] {
+			assert.Equal(t, matters[i], rules.Watched(before).Digest() != rules.Watched(after).Digest(), "%s of object %d", pointer, i)
+			if field := ChangedField(rules.Watched(before).Parts(), rules.Watched(after).Parts()); matters[i] {
 				assert.Equal(t, pointer, field)
 			} else {
 				assert.Empty(t, field)
@@ -61,6 +61,6 @@ func TestWatchedInAnotherVersionThanWasApplied(t *testing.T) {
 	s := newScene(t)
 	rules := NewRules(s.settings)
 	converted := edited(t, s.synced(widget("{size: 1}")), "/apiVersion", "example.com/v2", "/spec", "{count: 1}")
-	assert.NotEqual(t, rules.Watched(converted), rules.Watched(edited(t, converted, "/spec/count", "2")))
-	assert.Equal(t, rules.Watched(converted), rules.Watched(edited(t, converted, "/metadata/annotations/theirs", "x")))
+	assert.NotEqual(t, rules.Watched(converted).Digest(), rules.Watched(edited(t, converted, "/spec/count", "2")).Digest())
+	assert.Equal(t, rules.Watched(converted).Digest(), rules.Watched(edited(t, converted, "/metadata/annotations/theirs", "x")).Digest())
 }
