@@ -152,7 +152,7 @@ func TestKindsWithoutAWatchAreCheap(t *testing.T) {
 	m.store.setDiscovery(discovery, m.streamsFor(discovery))
 	each := (heap() - before) / kinds
 	t.Logf("%d bytes for each kind", each)
-	assert.Less(t, each, int64(1100))
+	assert.Less(t, each, int64(900))
 	assert.Equal(t, kinds, m.Status().Kinds)
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
-	"github.com/oars-cd/oars/internal/watch"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
 
@@ -128,10 +127,7 @@ func (m *Mirror) streamsFor(discovery *cluster.Discovery) map[api.Key]*stream {
 			if !mirrored && !shapesDiscovery(resource.GroupKind()) {
 				continue
 			}
-			s := &stream{scope: scope, mirrored: mirrored, used: make(chan struct{})}
-			s.endpoint = endpoint{&m.connection, resource, namespace}
-			s.guard = watch.Guard(listWatch{m.store, s}, watch.DefaultSilence)
-			streams[scope] = s
+			streams[scope] = &stream{scope: scope, endpoint: endpoint{&m.connection, resource, namespace}, mirrored: mirrored, used: make(chan struct{})}
 		}
 	}
 	return streams

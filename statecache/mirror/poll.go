@@ -27,7 +27,7 @@ func (st *store) choosePolling(s *stream) bool {
 		case st.options.SpareWatches <- struct{}{}:
 			s.spare = true
 		default:
-			s.polled, s.failure = true, nil
+			s.polled, s.failure, s.guard = true, nil, nil
 			st.checkStream(s, time.Now())
 			st.objects.stop(s)
 			return true

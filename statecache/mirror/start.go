@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/oars-cd/oars/internal/watch"
 )
 
 // startNeeded starts at once what an Application waits for: the stream of a kind in use, and the
@@ -64,6 +66,7 @@ func (m *Mirror) start(ctx context.Context, running *sync.WaitGroup, s *stream, 
 		onListed()
 		return
 	}
+	s.guard = watch.Guard(listWatch{m.store, s}, watch.DefaultSilence)
 	ctx, objects.running[s] = context.WithCancel(ctx)
 	running.Go(func() { m.follow(ctx, s, onListed) })
 }

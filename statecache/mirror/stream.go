@@ -31,7 +31,8 @@ const (
 type stream struct {
 	scope    api.Key
 	endpoint endpoint
-	guard    *watch.Guarded
+	// guard is set, under store.mu, each time that the stream starts. It is nil before, and between polls.
+	guard *watch.Guarded
 	// mirrored is false for a kind that is followed only to know when discovery changes.
 	mirrored bool
 	// used is closed, under store.mu, once an Application targets the kind.
@@ -194,7 +195,7 @@ func (m *Mirror) watch(ctx context.Context, s *stream, version string) (string, 
 // whyUnknown says why the stream cannot be vouched for, or gives "". The caller holds store.mu.
 func (s *stream) whyUnknown(respectRBAC bool) string {
 	err := s.failure
-	if err == nil && !s.polled {
+	if err == nil && !s.polled && s.guard != nil {
 		err = s.guard.Fresh()
 	}
 	switch {

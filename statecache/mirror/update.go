@@ -62,14 +62,14 @@ func (m *Mirror) reconnect(c *cluster.Cluster) error {
 	}
 	old := m.connection.Swap(next)
 	close(old.replaced)
+	m.store.mu.Lock()
+	defer m.store.mu.Unlock()
 	if old.cluster.HTTP != c.HTTP {
-		for _, s := range m.store.streams() {
+		for s := range m.store.objects.running {
 			s.guard.Reopen()
 		}
 		signal(m.rediscover)
 	}
-	m.store.mu.Lock()
-	defer m.store.mu.Unlock()
 	m.store.buffer.requestHeartbeat()
 	return nil
 }
