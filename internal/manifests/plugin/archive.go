@@ -3,6 +3,7 @@ package plugin
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -20,6 +21,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/oars-cd/oars/internal/manifests/source"
+	"github.com/oars-cd/oars/internal/manifests/source/gitdir"
 )
 
 const (
@@ -28,6 +30,9 @@ const (
 	maxArchiveSize    = 1 << 30
 	maxArchiveEntries = 1_000_000
 )
+
+// neededByGit holds paths without which a .git folder is of no use. An exclusion of one leaves out all such folders.
+var neededByGit = []string{".git", ".git/HEAD", ".git/objects", ".git/objects/pack"}
 
 // archive is a gzipped tar file that has no name, so that it goes with its last reader or with the process.
 type archive struct {
@@ -53,8 +58,16 @@ func (a *archives) get(ctx context.Context, src Source, root string) (*archive, 
 	if err != nil {
 		return nil, err
 	}
-	key := fmt.Sprintf("%q %q %q", src.TreeID, root, folder.Digest)
-	once := sync.OnceValues(func() (*archive, error) { return a.pack(ctx, src.Tree, root) })
+	p := packer{tree: src.Tree, root: root, exclusions: a.exclusions}
+	var tags string
+	if clone, ok := src.Tree.(source.Clone); ok && !slices.ContainsFunc(neededByGit, p.excludes) {
+		if tags, err = clone.TagsDigest(ctx); err != nil {
+			return nil, err
+		}
+		p.clone = clone
+	}
+	key := fmt.Sprintf("%q %q %q %q", src.TreeID, root, folder.Digest, tags)
+	once := sync.OnceValues(func() (*archive, error) { return p.pack(ctx) })
 	if earlier, ok, _ := a.latest.PeekOrAdd(key, once); ok {
 		once = earlier
 	}
@@ -65,7 +78,7 @@ func (a *archives) get(ctx context.Context, src Source, root string) (*archive, 
 	return packed, err
 }
 
-func (a *archives) pack(ctx context.Context, tree source.Tree, root string) (*archive, error) {
+func (p *packer) pack(ctx context.Context) (*archive, error) {
 	file, err := os.CreateTemp("", "oars-plugin-")
 	if err != nil {
 		return nil, &source.Unavailable{Err: err}
@@ -74,8 +87,8 @@ func (a *archives) pack(ctx context.Context, tree source.Tree, root string) (*ar
 	hash := sha256.New()
 	buffered := bufio.NewWriter(io.MultiWriter(file, hash))
 	zipped, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // The level is valid.
-	p := packer{tree: tree, root: root, exclusions: a.exclusions, out: tar.NewWriter(zipped)}
-	if err := p.addFolder(ctx, root); err != nil {
+	p.out = tar.NewWriter(zipped)
+	if err := p.addFolder(ctx, p.root); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
@@ -90,11 +103,13 @@ func (a *archives) pack(ctx context.Context, tree source.Tree, root string) (*ar
 
 // packer writes the files under root. It waits for submodules and Git LFS.
 type packer struct {
-	tree           source.Tree
+	tree source.Tree
+	// clone is the same tree, or nil if it is sent with no .git folders.
+	clone          source.Clone
 	root           string
 	exclusions     []string
 	out            *tar.Writer
-	entries, bytes int
+	entries, bytes int64
 }
 
 func (p *packer) addFolder(ctx context.Context, folder string) error {
@@ -111,7 +126,13 @@ func (p *packer) addFolder(ctx context.Context, folder string) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	if p.clone == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return p.clone.GitFolder(ctx, folder, func(file gitdir.File) error {
+		name := path.Join(relative(p.root, folder), ".git", file.Name)
+		return p.write(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: file.Content.Size()}, file.Content)
+	})
 }
 
 func (p *packer) excludes(name string) bool {
@@ -122,9 +143,6 @@ func (p *packer) excludes(name string) bool {
 }
 
 func (p *packer) add(ctx context.Context, name string, entry source.Entry) error {
-	if p.entries++; p.entries > maxArchiveEntries || p.bytes > maxArchiveSize {
-		return fmt.Errorf("they are more than %d, or larger than %d MiB: leave some out with --plugin-tar-exclude", maxArchiveEntries, maxArchiveSize>>20)
-	}
 	header := &tar.Header{Name: relative(p.root, name), Mode: 0o755}
 	if entry.Mode.IsDir() {
 		header.Typeflag = tar.TypeDir
@@ -147,14 +165,17 @@ func (p *packer) add(ctx context.Context, name string, entry source.Entry) error
 	if header.Typeflag, header.Size = tar.TypeReg, int64(len(content)); !entry.Executable {
 		header.Mode = 0o644
 	}
-	return p.write(header, content)
+	return p.write(header, bytes.NewReader(content))
 }
 
-func (p *packer) write(header *tar.Header, content []byte) error {
-	p.bytes += len(content)
+func (p *packer) write(header *tar.Header, content io.Reader) error {
+	if p.entries, p.bytes = p.entries+1, p.bytes+header.Size; p.entries > maxArchiveEntries || p.bytes > maxArchiveSize {
+		return fmt.Errorf("with %s they are more than %d, or larger than %d MiB: leave some out with --plugin-tar-exclude, which also takes .git",
+			header.Name, maxArchiveEntries, maxArchiveSize>>20)
+	}
 	err := p.out.WriteHeader(header)
-	if err == nil {
-		_, err = p.out.Write(content)
+	if err == nil && header.Size > 0 {
+		_, err = io.Copy(p.out, content)
 	}
 	if err != nil {
 		return &source.Unavailable{Err: err}

@@ -42,8 +42,8 @@ type Source struct {
 	// GeneratePaths is the Application's annotation manifest-generate-paths.
 	GeneratePaths string
 	Variables     []Variable
-	// HasCredentials says whether the repository has any.
-	HasCredentials bool
+	// Login is nil if the repository has no credentials. It is called only for a plugin that asks for them.
+	Login func(context.Context) (source.Login, error)
 }
 
 // Find returns the plugin that renders a source, or "" if the set has none. A name leaves only that plugin,
@@ -93,15 +93,19 @@ func (s *Sidecars) Generate(ctx context.Context, name string, src Source) ([][]b
 	if err != nil {
 		return nil, err
 	}
-	if configuration.GetWantsGitCredentials() && src.HasCredentials {
-		return nil, fmt.Errorf("plugin %s has provideGitCreds, and Oars gives a sidecar no credentials of a repository: mount its own in it, and remove that setting", name)
+	if configuration.GetWantsGitCredentials() && src.Login != nil {
+		return s.generateWithLogin(ctx, name, src)
 	}
+	return s.generate(ctx, name, src)
+}
+
+func (s *Sidecars) generate(ctx context.Context, name string, src Source) ([][]byte, error) {
 	root := "."
 	if s.options.UseGeneratePaths {
 		root = commonFolder(src.Path, src.GeneratePaths)
 	}
 	answer := new(pb.Manifests)
-	err = s.send(ctx, name, "GenerateManifest", src, root, answer)
+	err := s.send(ctx, name, "GenerateManifest", src, root, answer)
 	return answer.GetDocuments(), err
 }
 

@@ -154,12 +154,16 @@ func (in *inputs) openOwn(ctx context.Context) (source.Tree, error) {
 }
 
 func (in *inputs) pluginSource(tree source.Tree, variables []plugin.Variable) plugin.Source {
-	repository := in.refOf(in.index).Repository
-	return plugin.Source{
-		Tree: tree, TreeID: in.sealer.Digest(in.request.App.Spec.ProjectName(), accessOf(repository), in.source().Chart, in.revision()),
+	ref := in.refOf(in.index)
+	src := plugin.Source{
+		Tree: tree, TreeID: in.sealer.Digest(in.request.App.Spec.ProjectName(), accessOf(ref.Repository), in.source().Chart, in.revision()),
 		Path: in.job.Folder(), GeneratePaths: in.request.App.Annotations[annotationGeneratePaths],
-		Variables: variables, HasCredentials: hasCredentials(repository),
+		Variables: variables,
 	}
+	if in.sources != nil && hasCredentials(ref.Repository) {
+		src.Login = func(ctx context.Context) (source.Login, error) { return in.sources.Login(ctx, ref) }
+	}
+	return src
 }
 
 func (in *inputs) pluginVariables(block *api.Plugin) []plugin.Variable {

@@ -92,10 +92,8 @@ func TestWhatASidecarIsSent(t *testing.T) {
 	require.NoError(t, os.Symlink("../run.sh", filepath.Join(f.repo.Dir, "apps/shop/link")))
 	f.commit(nil)
 	folder := pluginbed.Folder(t)
-	vault := claiming("vault", "vault")
-	vault.ProvideGitCreds = true
-	server := pluginbed.Start(t, folder, vault)
-	w := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder, Exclusions: "docs; *.md", UseGeneratePaths: true})})
+	server := pluginbed.Start(t, folder, claiming("vault", "vault"))
+	w := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder, Exclusions: "docs; *.md;.git/*", UseGeneratePaths: true})})
 	request := f.request(`{path: apps/shop, targetRevision: main, plugin: {env: [{name: A, value: "$ARGOCD_APP_NAME $$ $KUBE_VERSION$HOME"}],
 		parameters: [{name: a-b, string: ""}, {name: list, array: [x, z]}, {name: map, map: {k.1: v}}, {name: none, array: []}]}}`)
 	request.App.Annotations = map[string]string{annotationGeneratePaths: ".;../run.sh"}
@@ -115,12 +113,43 @@ func TestWhatASidecarIsSent(t *testing.T) {
 		},
 	}, server.Calls(generate)[0])
 
-	request.Settings = withRepositories(map[string]string{"url": f.repo.URL, "username": "a", "password": secret})
-	assert.Contains(t, w.failure(request), "plugin vault has provideGitCreds")
+	whole := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder})})
+	whole.render(request)
+	assert.Equal(t, f.head+"\n", server.Calls(match)[1].Files[".git/HEAD"])
 
 	require.NoError(t, os.Symlink("../../etc", filepath.Join(f.repo.Dir, "apps/out")))
 	f.commit(nil)
 	assert.Contains(t, w.failure(f.request("path: apps/shop")), "the link apps/out leads out")
+}
+
+func TestOnlyAPluginThatAsksGetsThePasswordAndOnlyDuringItsCall(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, files{"app/vault": ""})
+	folder := pluginbed.Folder(t)
+	other := pluginbed.Start(t, folder, claiming("other", ""))
+	asker := pluginbed.Start(t, folder, pluginbed.Plugin{Name: "asker", ProvideGitCreds: true, Discover: pluginbed.Having("vault"),
+		Generate: func(ctx context.Context, call pluginbed.Call) ([]string, error) {
+			_, err := pluginbed.AskPass(ctx, call.Variables["ARGOCD_ASK_PASS_SOCK"], "another nonce")
+			assert.ErrorContains(t, err, "nonce")
+			login, err := pluginbed.AskPass(ctx, call.Variables["ARGOCD_ASK_PASS_SOCK"], call.Variables["ARGOCD_GIT_ASKPASS_NONCE"])
+			assert.NoError(t, err)
+			assert.Equal(t, []string{"ann", "sesame"}, []string{login.GetUsername(), login.GetPassword()})
+			return nil, errors.New("git was refused with " + login.GetPassword())
+		}})
+	w := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder})})
+	request := func(spec string) Request {
+		request := f.request(spec)
+		request.Settings = withRepositories(map[string]string{"url": f.repo.URL, "username": "ann", "password": "sesame"})
+		return request
+	}
+	w.render(request("plugin: {name: other}"))
+	failure := w.failure(request(""))
+	assert.Contains(t, failure, "git was refused with")
+	assert.NotContains(t, failure, "sesame")
+	assert.NotContains(t, fmt.Sprint(other.Calls(generate)[0].Variables, asker.Calls(match)[0].Variables), "ASK")
+	variables := asker.Calls(generate)[0].Variables
+	assert.NotContains(t, fmt.Sprint(variables), "sesame")
+	assert.NoFileExists(t, variables["ARGOCD_ASK_PASS_SOCK"])
 }
 
 func TestSidecarThatIsNotUpNeverGivesAPlainRender(t *testing.T) {

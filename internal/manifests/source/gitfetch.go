@@ -131,7 +131,7 @@ func (s *Store) fetch(ctx context.Context, r *remote, c *gitCopy, g goal) error 
 		if depth > 0 && g.history {
 			continue
 		}
-		if err := s.fetchRefs(ctx, r, c, depth); err != nil || g.found(c) {
+		if _, err := s.fetchRefs(ctx, r, c, depth); err != nil || g.found(c) {
 			return err
 		}
 	}
@@ -166,11 +166,11 @@ func (s *Store) fetchObject(ctx context.Context, r *remote, c *gitCopy, g goal) 
 	return served || tip >= 0 || statusOf(err) == http.StatusBadGateway || statusOf(err) == http.StatusServiceUnavailable, err
 }
 
-// fetchRefs fetches the branches to a depth, or with zero all of the branches and tags.
-func (s *Store) fetchRefs(ctx context.Context, r *remote, c *gitCopy, depth int) error {
+// fetchRefs fetches the branches to a depth, or with zero all of the branches and tags. It returns those refs.
+func (s *Store) fetchRefs(ctx context.Context, r *remote, c *gitCopy, depth int) ([]gitwire.Ref, error) {
 	session, err := s.dialGit(ctx, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer session.close()
 	prefixes := []string{"refs/heads/"}
@@ -179,7 +179,7 @@ func (s *Store) fetchRefs(ctx context.Context, r *remote, c *gitCopy, depth int)
 	}
 	refs, err := session.refs(prefixes)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var wants []plumbing.Hash
 	for _, ref := range refs {
@@ -188,11 +188,11 @@ func (s *Store) fetchRefs(ctx context.Context, r *remote, c *gitCopy, depth int)
 		}
 	}
 	if len(wants) == 0 {
-		return nil
+		return refs, nil
 	}
 	plumbing.HashesSort(wants)
 	_, err = c.receive(ctx, session, slices.Compact(wants), depth)
-	return err
+	return refs, err
 }
 
 // receive asks for a pack and stores it. served is false if the server did not begin to send one.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/oars-cd/oars/internal/manifests/plugin/pb"
 	"github.com/oars-cd/oars/internal/testbed"
@@ -48,6 +49,17 @@ func Having(file string) func(Call) (bool, error) {
 		_, ok := c.Files[filepath.Join(c.Path, file)]
 		return ok, nil
 	}
+}
+
+// AskPass asks for the repository's credentials, as the git of a plugin with ProvideGitCreds does.
+func AskPass(ctx context.Context, socket, nonce string) (*pb.Login, error) {
+	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	login := new(pb.Login)
+	return login, conn.Invoke(ctx, "/askpass.AskPassService/GetCredentials", &pb.LoginRequest{Nonce: nonce}, login)
 }
 
 // Folder returns one for sockets, whose paths must be short.
