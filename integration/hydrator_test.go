@@ -166,3 +166,22 @@ func TestHydrationOutlivesItsWorkerAndRedis(t *testing.T) {
 	assert.Equal(t, tip, s.hydratedAndSynced(dry))
 	assert.Contains(t, s.gitOutput("notes", "--ref=hydrator.metadata", "show", "env"), dry)
 }
+
+func TestBranchThatIsHydratedFromItselfComesToRest(t *testing.T) {
+	s := setup(t)
+	s.hydrates(s.repo.URL, "web")
+	s.git("config", "receive.denyCurrentBranch", "ignore")
+	h := s.app.Spec.SourceHydrator
+	h.DrySource.TargetRevision, h.SyncSource.TargetBranch, h.DrySource.Helm = "HEAD", "main", &api.Helm{
+		Parameters: []api.HelmParameter{{Name: "revision", Value: "at-$ARGOCD_APP_REVISION"}}}
+	dry := s.create(files{"web/Chart.yaml": "{apiVersion: v2, name: web, version: 0.1.0}", "web/templates/a.yaml": configMap("a", "{{ .Values.revision }}")})
+	assert.Contains(t, s.hydration(api.HydrationFailed, dry).Message, "is the dry source itself")
+	s.oars(1, "verify APP", "is the dry source itself")
+
+	// In another folder each commit would still change the render.
+	s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"sourceHydrator": {"syncSource": {"path": "out"}}}}`))
+	s.wait("the loop to be refused", func(app *api.Application) bool {
+		return strings.Contains(app.Status.SourceHydrator.Current().Message, "hydrated from its own output")
+	})
+	assert.Equal(t, "3", s.gitOutput("rev-list", "--count", dry+"..main"))
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oars-cd/oars/internal/api"
 	argometrics "github.com/oars-cd/oars/internal/argocd/metrics"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/manifests/source"
@@ -75,7 +76,10 @@ func run(ctx context.Context, f *flags) error {
 	}
 	defer sources.Close()
 	staged := &rollouts.Controller{Policies: p.Rollouts, Settings: p.Settings, Sources: sources, Events: p.Events, Logger: p.Log}
-	branches := hydrations.New(hydration.Members{Redis: p.Redis, Sealer: p.Sealer}, p.Log)
+	branches := hydrations.New(hydration.Members{Redis: p.Redis, Sealer: p.Sealer}, func(to api.Destination) bool {
+		cluster, _ := p.Settings.Current().Cluster(to) // A worker reports one that is unknown.
+		return cluster.Skipped
+	}, p.Log)
 	p.Settings.OnChange(func(_, _ *settings.Settings) { branches.Retry(reason.Settings) })
 	p.Queue.OnGeneration(func(string) { branches.Retry(reason.Resync) })
 	s, err := scheduler.New(scheduler.Options{

@@ -66,6 +66,9 @@ func (g goal) judge(_, app *api.Application) (result, string) {
 	if row.Problem != nil {
 		text += ": " + row.Problem.String()
 	}
+	if h := app.Status.SourceHydrator.Current(); h != nil && h.HydratedSHA != "" && app.Spec.SourceHydrator != nil && g.among([]string{h.DrySHA}) {
+		g.revision = h.HydratedSHA // A pipeline knows only the commit that it has pushed.
+	}
 	switch outdated := view.Outdated(app); {
 	case app.Operation != nil || state.Active():
 		return resultRequested, "syncing"

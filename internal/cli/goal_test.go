@@ -18,6 +18,12 @@ func TestGoal(t *testing.T) {
 		app.Status.Sync.ComparedTo.IgnoreDifferences = []api.IgnoreDifference{{Kind: "ConfigMap"}}
 	}
 	ignores := func(app *api.Application) { app.Spec.IgnoreDifferences = []api.IgnoreDifference{{Kind: "ConfigMap"}} }
+	hydrated := func(app *api.Application) {
+		app.Spec.SourceHydrator = &api.SourceHydrator{SyncSource: api.SyncSource{TargetBranch: "env", Path: "web"}}
+		app.Status.Sync.ComparedTo.Source = new(app.Spec.SourceHydrator.Synced())
+		app.Status.SourceHydrator = &api.HydratorStatus{CurrentOperation: &api.Hydration{
+			Phase: api.Hydrated, DrySHA: "abcdef012", HydratedSHA: commit, SourceHydrator: *app.Spec.SourceHydrator}}
+	}
 	both, at := goal{synced: true, healthy: true}, goal{revision: commit[:7]}
 	for name, c := range map[string]struct {
 		goal goal
@@ -35,6 +41,8 @@ func TestGoal(t *testing.T) {
 		"only synced":          {goal{synced: true}, application(compared, degraded), resultSucceeded},
 		"at the revision":      {at, application(compared), resultSucceeded},
 		"seen and not synced":  {at, application(compared, outOfSync), resultRequested},
+		"at the dry commit":    {goal{revision: "abcdef0"}, application(hydrated), resultSucceeded},
+		"another dry commit":   {goal{revision: "abcdef1"}, application(hydrated), resultRequested},
 		"another revision":     {goal{revision: "abcdef0"}, application(compared), resultRequested},
 		"too short a revision": {goal{revision: "01"}, application(compared), resultRequested},
 		"its sync failed":      {at, application(compared, inPhase(api.PhaseFailed, "")), resultFailed},

@@ -53,6 +53,8 @@ type verifier struct {
 	evaluator *evaluate.Evaluator
 	// sidecars names the plugin sidecars of the installed workers.
 	sidecars []string
+	// branches holds the Applications that are checked, by hydration.BranchOf.
+	branches map[string][]*api.Application
 
 	mu           sync.Mutex
 	report       *verify.Report
@@ -115,7 +117,7 @@ func (s *session) verify(ctx context.Context, f *verifyFlags, args []string) (_ 
 	if err != nil {
 		return nil, err
 	}
-	v.evaluator, v.rules = evaluator, compare.NewRules(v.current)
+	v.evaluator, v.rules, v.branches = evaluator, compare.NewRules(v.current), byBranch(apps)
 	v.rules.ServerSideDiff = f.serverSideDiff
 	v.checkAll(ctx, apps)
 	v.report.Sort()

@@ -116,5 +116,5 @@ func (v *verifier) checkDrySource(ctx context.Context, app *api.Application) []v
 	if err := hydration.CheckGenerated(app, rendered.Objects, rendered.GeneratedFields(), true); err != nil {
 		return []verify.Finding{{Kind: verify.Setting, Detail: "the next hydration would fail: " + err.Error()}}
 	}
-	return nil
+	return v.checkPush(ctx, app)
 }

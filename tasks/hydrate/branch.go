@@ -83,7 +83,7 @@ func (h *Hydrator) admit(ctx context.Context, branch string, current *settings.S
 			continue
 		}
 		request := hydration.RequestOf(app)
-		m := &member{app: app, scope: scope, hard: request.Hard}
+		m := &member{app: app, scope: scope, hard: request.Hard || hydration.OwesHard(app)}
 		if h.opts.Disabled {
 			m.problem = errDisabled
 		} else if invalid != nil {

@@ -43,6 +43,9 @@ func (g *group) hydrate(ctx context.Context) error {
 	if why == "" {
 		return nil
 	}
+	if err := g.refuseOwnSources(ctx); err != nil {
+		return g.fail(ctx, drySHA, err)
+	}
 	if i := slices.IndexFunc(g.members, func(m *member) bool { return m.problem != nil }); i >= 0 {
 		return g.fail(ctx, drySHA, g.members[i].blame())
 	}
@@ -100,6 +103,9 @@ func (g *group) renderAndPush(ctx context.Context, drySHA string) (string, error
 	if change.Dry, err = hydrated.ReadDryCommit(ctx, dryRepo, dry.RepoURL, drySHA); err != nil {
 		return "", err
 	}
+	if change.Depth, err = g.depthOf(ctx, change, branch, dryRepo); err != nil {
+		return "", err
+	}
 	if slices.ContainsFunc(applicationsOf(g.members), g.yields) {
 		return "", g.opts.ArgoCDController.Running()
 	}
@@ -113,10 +119,13 @@ func (g *group) fail(ctx context.Context, drySHA string, cause error) error {
 	}
 	g.results.WithLabelValues("failed").Inc()
 	err := g.updateAll(ctx, func(m *member, app *api.Application, now time.Time) {
+		if !m.hard {
+			hydration.Rendered(app)
+		}
 		hydration.Fail(app, drySHA, cmp.Or(m.problem, cause), now)
 	})
 	if errors.As(cause, new(*source.Unavailable)) || errors.Is(cause, hydrated.ErrMoved) {
-		return errors.Join(cause, err)
+		return errors.Join(cmp.Or(blamedFor(cause), cause), err)
 	}
 	return err
 }
@@ -143,6 +152,14 @@ func (b blamed) Error() string {
 }
 
 func (b blamed) Unwrap() error { return b.cause }
+
+// blamedFor returns the member's own problem, for the log, or nil if the error is not a member's.
+func blamedFor(err error) error {
+	if b, ok := errors.AsType[blamed](err); ok {
+		return fmt.Errorf("%s: %w", b.id, b.cause)
+	}
+	return nil
+}
 
 // untilSettled repeats work whose push has lost a race.
 func untilSettled(work func() (string, error)) (result string, err error) {

@@ -23,7 +23,7 @@ type member struct {
 	// app has the spec that is hydrated, and the status as it was last read or written.
 	app   *api.Application
 	scope policy.Scope
-	// hard bypasses the caches of renders.
+	// hard bypasses the caches of renders, until a render has put something new in them.
 	hard bool
 	// kind is the type of the dry source, once that is rendered.
 	kind api.SourceType

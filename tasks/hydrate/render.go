@@ -2,6 +2,7 @@ package hydrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/oars-cd/oars/internal/manifests/render"
 	"github.com/oars-cd/oars/internal/manifests/render/generated"
 	"github.com/oars-cd/oars/internal/manifests/render/manifest"
+	"github.com/oars-cd/oars/internal/manifests/source"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/failure"
 	"github.com/oars-cd/oars/internal/reconcile/hydration"
@@ -54,6 +56,7 @@ func (g *group) render(ctx context.Context, m *member, drySHA string, branch *hy
 	version := evaluate.FromSpec(dry)
 	version.Revisions = []string{drySHA}
 	first, err := await(ctx, func() (*render.Result, error) { return evaluator.Manifests(ctx, subject, version) })
+	m.hard = m.hard && errors.As(err, new(*source.Unavailable))
 	if err != nil {
 		return hydrated.Path{}, err
 	}

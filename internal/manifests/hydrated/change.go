@@ -38,6 +38,8 @@ type Change struct {
 	Dry   DryCommit
 	Paths []Path
 	Texts settings.Hydrator
+	// Depth is that of the dry commit, from Branch.Depth.
+	Depth int
 }
 
 // Path is the folder of one Application.
@@ -58,6 +60,8 @@ type metadata struct {
 	Subject    string      `json:"subject,omitempty"`
 	Body       string      `json:"body,omitempty"`
 	References []reference `json:"references,omitempty"`
+	// Depth is left out where it is 1, so that the file is then Argo CD's.
+	Depth int `json:"oarsDepth,omitempty"`
 }
 
 type reference struct {
@@ -124,7 +128,11 @@ func (c Change) write(draft *gitedit.Draft, repoURL string) (changed bool, _ err
 	if len(files) == 0 {
 		return false, nil
 	}
-	files[metadataFile], files[".gitattributes"] = c.Dry.metadata(repoURL).encode(), []byte(attributes)
+	root := c.Dry.metadata(repoURL)
+	if c.Depth > 0 {
+		root.Depth = c.Depth + 1
+	}
+	files[metadataFile], files[".gitattributes"] = root.encode(), []byte(attributes)
 	for name, content := range files {
 		if _, err := draft.Write(name, content, filemode.Regular); err != nil {
 			return false, err

@@ -255,3 +255,28 @@ func TestCommands(t *testing.T) {
 	assert.Equal(t, []string{"kustomize edit set nameprefix -- p-", "kustomize edit add label team:a", "kustomize build ./web"},
 		commands(api.SourceKustomize, api.Source{Path: "web", Kustomize: &api.Kustomize{NamePrefix: "p-", CommonLabels: map[string]string{"team": "a"}}}))
 }
+
+func TestDepthCountsHydrationsOfHydratedCommits(t *testing.T) {
+	r := setup(t)
+	dry, err := r.repo.Commit(map[string]string{"a": "1"})
+	require.NoError(t, err)
+	depthOf := func(drySHA string) int {
+		depth, err := r.open().Depth(t.Context(), r.place.Reader, drySHA)
+		require.NoError(t, err)
+		return depth
+	}
+	for want := range 3 {
+		c := changeOf(dry, "web", dry)
+		c.Depth = depthOf(dry)
+		require.Equal(t, want, c.Depth)
+		dry = r.hydrate(c)
+	}
+	merged := r.git("commit-tree", "env^{tree}", "-p", "HEAD", "-m", "Promote")
+	r.git("branch", "promoted", merged)
+	assert.Equal(t, 3, depthOf(merged))
+
+	byHand := r.git("commit-tree", "env^{tree}", "-p", "env", "-m", "By hand")
+	r.git("update-ref", "refs/heads/env", byHand)
+	assert.Zero(t, depthOf(byHand))
+	assert.Zero(t, depthOf(dry), "somebody has pushed since")
+}

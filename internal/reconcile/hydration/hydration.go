@@ -78,6 +78,18 @@ func Due(app *api.Application, drySHA string) string {
 	return ""
 }
 
+// OnlyMoved reports whether nothing but the dry commit is new since the last hydration that succeeded.
+func OnlyMoved(app *api.Application, drySHA string) bool {
+	if app.Status.SourceHydrator == nil || app.Status.SourceHydrator.LastSuccessfulOperation == nil {
+		return false
+	}
+	last, h := *app.Status.SourceHydrator.LastSuccessfulOperation, app.Spec.SourceHydrator
+	if h.DrySource.Plugin == nil {
+		last.SourceHydrator.DrySource.Plugin = nil // It may be NoteType's.
+	}
+	return last.DrySHA != drySHA && last.SourceHydrator.Equal(h)
+}
+
 // Failed reports whether the last hydration was of the present spec, and failed.
 func Failed(app *api.Application) bool {
 	current := app.Status.SourceHydrator.Current()

@@ -92,8 +92,68 @@ func TestClash(t *testing.T) {
 	assert.NoError(t, Clash(web, []*api.Application{web, db}))
 	db.Spec.SourceHydrator.SyncSource.Path = "./web/"
 	assert.ErrorContains(t, Clash(web, []*api.Application{web, db}), "argocd/db")
-	web.Spec.SourceHydrator.SyncSource.TargetBranch = "main"
-	assert.ErrorContains(t, Clash(web, nil), "the dry source itself")
+}
+
+func TestIntoOwnSource(t *testing.T) {
+	const itself, within = "is the dry source itself", "is within the dry source"
+	recurse := &api.Directory{Recurse: true}
+	for name, c := range map[string]struct {
+		change func(*api.SourceHydrator)
+		want   string
+	}{
+		"the same names":     {func(*api.SourceHydrator) {}, itself},
+		"HEAD":               {func(h *api.SourceHydrator) { h.DrySource.TargetRevision = "HEAD" }, itself},
+		"no revision":        {func(h *api.SourceHydrator) { h.DrySource.TargetRevision = "" }, itself},
+		"a longer name":      {func(h *api.SourceHydrator) { h.DrySource.TargetRevision = "heads/main" }, itself},
+		"by SSH":             {func(h *api.SourceHydrator) { h.SyncSource.RepoURL = "git@git.example:site" }, itself},
+		"by a merge":         {func(h *api.SourceHydrator) { h.HydrateTo = &api.HydrateTo{TargetBranch: "next"} }, itself},
+		"below":              {func(h *api.SourceHydrator) { h.SyncSource.Path = "web/out" }, ""},
+		"below, and read":    {func(h *api.SourceHydrator) { h.SyncSource.Path, h.DrySource.Directory = "web/out", recurse }, within},
+		"below the root":     {func(h *api.SourceHydrator) { h.DrySource.Path, h.DrySource.Directory = "./", recurse }, within},
+		"beside":             {func(h *api.SourceHydrator) { h.SyncSource.Path, h.DrySource.Directory = "web-out", recurse }, ""},
+		"another branch":     {func(h *api.SourceHydrator) { h.DrySource.TargetRevision, h.SyncSource.TargetBranch = "HEAD", "env" }, ""},
+		"another repository": {func(h *api.SourceHydrator) { h.SyncSource.RepoURL = "https://git.example/other" }, ""},
+	} {
+		app := newApp("web")
+		app.Spec.SourceHydrator.SyncSource.TargetBranch = "main"
+		c.change(app.Spec.SourceHydrator)
+		if err := IntoOwnSource(app, "main"); c.want == "" {
+			assert.NoError(t, err, name)
+		} else {
+			assert.ErrorContains(t, err, c.want, name)
+		}
+	}
+}
+
+func TestOnlyMoved(t *testing.T) {
+	app := newApp("web")
+	assert.False(t, OnlyMoved(app, "next"))
+	Succeed(app, "dry", "tip", now)
+	NoteType(app, api.SourcePlugin)
+	assert.True(t, OnlyMoved(app, "next"))
+	assert.Equal(t, api.SourcePlugin, AsDry(app).Status.SourceType, "the status is as it was")
+	assert.False(t, OnlyMoved(app, "dry"))
+	app.Spec.SourceHydrator.DrySource.Path = "other"
+	assert.False(t, OnlyMoved(app, "next"))
+}
+
+func TestHardRequestIsOwedUntilARender(t *testing.T) {
+	app := newApp("web")
+	app.Annotations[api.AnnotationHydrate] = "hard"
+	Answer(app, RequestOf(app), now)
+	Begin(app, "dry", now)
+	Fail(app, "dry", errors.New("the sidecar is down"), now)
+	failed := app.DeepCopy()
+	Fail(app, "dry", errors.New("the sidecar is down"), now.Add(time.Hour))
+	assert.True(t, api.Same(failed, app))
+	Begin(app, "next", now)
+	assert.True(t, OwesHard(app))
+
+	Succeed(app, "next", "tip", now)
+	assert.Empty(t, app.Status.SourceHydrator.Current().Message)
+	Rendered(failed)
+	Fail(failed, "dry", errors.New("the push is refused"), now)
+	assert.False(t, OwesHard(failed))
 }
 
 func TestProjectsSecretIsOnlyForItsOwnGroup(t *testing.T) {

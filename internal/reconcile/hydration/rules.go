@@ -1,6 +1,7 @@
 package hydration
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/settings"
+	"github.com/oars-cd/oars/internal/manifests/checkout"
 	"github.com/oars-cd/oars/internal/manifests/render/job"
 )
 
@@ -19,12 +21,31 @@ func FolderOf(app *api.Application) string {
 	return path.Clean(app.Spec.SourceHydrator.SyncSource.Path)
 }
 
-// Clash returns an error if an Application would overwrite its own dry source, or what another on its branch writes.
-func Clash(app *api.Application, branch []*api.Application) error {
-	dry, target, folder := app.Spec.SourceHydrator.Dry(), app.Spec.SourceHydrator.Target(), FolderOf(app)
-	if RepositoryOf(dry) == RepositoryOf(target) && dry.FollowedRef() == target.FollowedRef() && path.Clean(dry.Path) == folder {
-		return fmt.Errorf("path %s of branch %s is the dry source itself", folder, target.TargetRevision)
+// IntoOwnSource returns an error if an Application's hydrated files would come to lie in its dry source. head is the
+// branch that HEAD stands for in the dry repository, if that is known.
+func IntoOwnSource(app *api.Application, head string) error {
+	h, folder := app.Spec.SourceHydrator, FolderOf(app)
+	dry := h.Dry()
+	dryBranch, dryFolder := strings.TrimPrefix(dry.FollowedRef(), "heads/"), path.Clean(dry.Path)
+	if dryBranch == "HEAD" {
+		dryBranch = cmp.Or(head, dryBranch)
 	}
+	readsBelow := dry.Directory != nil && dry.Directory.Recurse && dry.Directory.Include == "" && dry.Directory.Exclude == ""
+	for _, to := range []api.Source{h.Target(), h.Synced()} {
+		switch {
+		case to.FollowedRef() != dryBranch || !checkout.ParseAddress(to.RepoURL).Same(checkout.ParseAddress(dry.RepoURL)):
+		case folder == dryFolder:
+			return fmt.Errorf("path %s of branch %s is the dry source itself", folder, dryBranch)
+		case readsBelow && (dryFolder == "." || strings.HasPrefix(folder, dryFolder+"/")):
+			return fmt.Errorf("path %s of branch %s is within the dry source, which has directory.recurse", folder, dryBranch)
+		}
+	}
+	return nil
+}
+
+// Clash returns an error if an Application would overwrite what another on its branch writes.
+func Clash(app *api.Application, branch []*api.Application) error {
+	target, folder := app.Spec.SourceHydrator.Target(), FolderOf(app)
 	for _, other := range branch {
 		if other.ID() != app.ID() && FolderOf(other) == folder {
 			return fmt.Errorf("path %s of branch %s is also that of Application %s", folder, target.TargetRevision, other.ID())

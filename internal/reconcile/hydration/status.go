@@ -2,14 +2,19 @@ package hydration
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/redact"
 )
 
+// hardNote ends the message of a hydration for as long as a hard request is not served. The status has no
+// other field for that.
+const hardNote = "(a render with no cache is due)"
+
 // Answer removes the annotations of a request, unless they have come to ask for another. A hard request
-// lives on as the phase, in case the worker is lost.
+// lives on in the status, in case the worker is lost or a server is down.
 func Answer(app *api.Application, request Request, now time.Time) {
 	if !request.Asked || RequestOf(app) != request {
 		return
@@ -17,7 +22,21 @@ func Answer(app *api.Application, request Request, now time.Time) {
 	delete(app.Annotations, api.AnnotationHydrate)
 	delete(app.Annotations, api.AnnotationHydrateTimestamp)
 	if request.Hard {
-		begin(app, DryRevision(app), now)
+		begin(app, DryRevision(app), now).Message = hardNote
+	}
+}
+
+// OwesHard reports whether a hard request has been answered, and not yet Rendered.
+func OwesHard(app *api.Application) bool {
+	current := app.Status.SourceHydrator.Current()
+	return current != nil && strings.HasSuffix(current.Message, hardNote)
+}
+
+// Rendered records that a hard request is served. Succeed implies it.
+func Rendered(app *api.Application) {
+	if OwesHard(app) {
+		current := app.Status.SourceHydrator.Current()
+		current.Message = strings.TrimSpace(strings.TrimSuffix(current.Message, hardNote))
 	}
 }
 
@@ -35,13 +54,16 @@ func begin(app *api.Application, drySHA string, now time.Time) *api.Hydration {
 	if last := status.CurrentOperation; last != nil && last.Phase == api.Hydrating {
 		next.StartedAt = cmp.Or(last.StartedAt, next.StartedAt)
 	}
+	if OwesHard(app) {
+		next.Message = hardNote
+	}
 	app.Status.SourceHydrator, status.CurrentOperation = status, next
 	return next
 }
 
 func finish(app *api.Application, drySHA string, phase api.HydrationPhase, now time.Time) *api.Hydration {
 	current := begin(app, drySHA, now)
-	current.Phase, current.FinishedAt = phase, api.Stamp(now)
+	current.Phase, current.FinishedAt, current.Message = phase, api.Stamp(now), ""
 	status := app.Status.SourceHydrator
 	status.LastComparedDryRevision = cmp.Or(drySHA, status.LastComparedDryRevision)
 	return current
@@ -50,6 +72,9 @@ func finish(app *api.Application, drySHA string, phase api.HydrationPhase, now t
 // Fail records a failure, unless the status has that one already. drySHA is empty if it is not known.
 func Fail(app *api.Application, drySHA string, cause error, now time.Time) {
 	message := redact.Shorten("Failed to hydrate: " + redact.URLs(cause.Error()))
+	if OwesHard(app) {
+		message += " " + hardNote
+	}
 	if !Failed(app) || DryRevision(app) != drySHA || app.Status.SourceHydrator.CurrentOperation.Message != message {
 		finish(app, drySHA, api.HydrationFailed, now).Message = message
 	}

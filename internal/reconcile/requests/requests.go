@@ -38,13 +38,16 @@ func Send(ctx context.Context, client *api.Client, stored *api.Application, ask 
 	return asked, said, err
 }
 
-// Refresh asks for a comparison, and if hard for a new render.
+// Refresh asks for a comparison, and if hard for a new render. It asks the same of the source hydrator.
 func Refresh(app *api.Application, hard bool) (string, error) {
 	how := api.RefreshNormal
 	if hard || app.Annotations[api.AnnotationRefresh] == api.RefreshHard {
 		how = api.RefreshHard
 	}
 	metav1.SetMetaDataAnnotation(&app.ObjectMeta, api.AnnotationRefresh, how)
+	if app.Spec.SourceHydrator != nil && app.Annotations[api.AnnotationHydrate] != api.RefreshHard {
+		metav1.SetMetaDataAnnotation(&app.ObjectMeta, api.AnnotationHydrate, how)
+	}
 	return "refresh requested", nil
 }
 

@@ -32,6 +32,7 @@ const (
 // Controller is a scheduler.Follower. Every replica keeps its index, and the leader runs Lead.
 type Controller struct {
 	members hydration.Members
+	skipped func(api.Destination) bool
 	log     *slog.Logger
 	wake    chan struct{}
 
@@ -40,16 +41,21 @@ type Controller struct {
 }
 
 type branch struct {
-	// patience holds, by Application, how long after a trigger it needs another. It is zero for one at rest.
-	patience map[string]time.Duration
+	members map[string]member
 	// due is why the branch is to be queued, or empty.
 	due    queue.Reason
 	queued time.Time
 }
 
-// New returns a Controller.
-func New(members hydration.Members, log *slog.Logger) *Controller {
-	return &Controller{members: members, log: log, wake: make(chan struct{}, 1), branches: map[string]*branch{}}
+type member struct {
+	// patience is how long after a trigger it needs another. It is zero for one at rest.
+	patience    time.Duration
+	destination api.Destination
+}
+
+// New returns a Controller. skipped says, without waiting, whether Oars leaves a cluster's Applications alone.
+func New(members hydration.Members, skipped func(api.Destination) bool, log *slog.Logger) *Controller {
+	return &Controller{members: members, skipped: skipped, log: log, wake: make(chan struct{}, 1), branches: map[string]*branch{}}
 }
 
 // Changed is given nil for a side that is not in the fleet.
@@ -61,9 +67,9 @@ func (c *Controller) Changed(old, app *api.Application) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if b := c.branches[from]; b != nil && from != to {
-		if delete(b.patience, old.ID()); len(b.patience) == 0 {
+		if delete(b.members, old.ID()); len(b.members) == 0 {
 			delete(c.branches, from)
-		} else if b.wait() > 0 {
+		} else if c.wait(b) > 0 {
 			c.mark(b, reason.Spec) // It may have been what the others failed for.
 		}
 	}
@@ -71,10 +77,10 @@ func (c *Controller) Changed(old, app *api.Application) {
 		return
 	}
 	if c.branches[to] == nil {
-		c.branches[to] = &branch{patience: map[string]time.Duration{}}
+		c.branches[to] = &branch{members: map[string]member{}}
 	}
 	b := c.branches[to]
-	b.patience[app.ID()] = patienceOf(app)
+	b.members[app.ID()] = member{patienceOf(app), app.Spec.Destination}
 	if from != to {
 		old = nil
 	}
@@ -126,7 +132,7 @@ func (c *Controller) Retry(why queue.Reason) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, b := range c.branches {
-		if b.wait() > 0 {
+		if c.wait(b) > 0 {
 			c.mark(b, why)
 		}
 	}
@@ -143,11 +149,11 @@ func (c *Controller) mark(b *branch, why queue.Reason) {
 	}
 }
 
-// wait returns the least patience of a member, or zero if all are at rest.
-func (b *branch) wait() (least time.Duration) {
-	for _, patience := range b.patience {
-		if patience > 0 {
-			least = min(cmp.Or(least, patience), patience)
+// wait returns the least patience of a member, or zero if all are at rest or are skipped.
+func (c *Controller) wait(b *branch) (least time.Duration) {
+	for _, m := range b.members {
+		if m.patience > 0 && !c.skipped(m.destination) {
+			least = min(cmp.Or(least, m.patience), m.patience)
 		}
 	}
 	return least
@@ -187,10 +193,10 @@ func (c *Controller) takeDue(now time.Time) (all []work) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, b := range c.branches {
-		if wait := b.wait(); b.due == "" && (wait == 0 || now.Sub(b.queued) < wait) {
+		if wait := c.wait(b); b.due == "" && (wait == 0 || now.Sub(b.queued) < wait) {
 			continue
 		}
-		all = append(all, work{queue.Trigger{App: name, Reason: cmp.Or(b.due, reason.Timer), Lane: queue.Refresh}, slices.Sorted(maps.Keys(b.patience))})
+		all = append(all, work{queue.Trigger{App: name, Reason: cmp.Or(b.due, reason.Timer), Lane: queue.Refresh}, slices.Sorted(maps.Keys(b.members))})
 		b.due, b.queued = "", now
 	}
 	return all

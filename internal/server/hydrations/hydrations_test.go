@@ -14,7 +14,7 @@ import (
 )
 
 func TestBranchIsQueuedUntilItsMembersAreAtRest(t *testing.T) {
-	c, now, apps := New(hydration.Members{}, nil), time.Unix(1e9, 0), map[string]*api.Application{}
+	c, now, apps := New(hydration.Members{}, func(api.Destination) bool { return false }, nil), time.Unix(1e9, 0), map[string]*api.Application{}
 	change := func(name string, edit func(*api.Application)) {
 		next := &api.Application{Spec: api.Spec{SourceHydrator: &api.SourceHydrator{SyncSource: api.SyncSource{TargetBranch: "env"}}}}
 		if next.Namespace, next.Name = "argocd", name; apps[name] != nil {
@@ -56,4 +56,15 @@ func TestBranchIsQueuedUntilItsMembersAreAtRest(t *testing.T) {
 
 	c.Changed(apps["web"], nil)
 	assert.Empty(t, c.branches)
+}
+
+func TestMemberOnASkippedClusterIsAtRest(t *testing.T) {
+	skipped, now := true, time.Unix(1e9, 0)
+	c := New(hydration.Members{}, func(to api.Destination) bool { return skipped && to.Name == "far" }, nil)
+	c.Changed(nil, &api.Application{Spec: api.Spec{Destination: api.Destination{Name: "far"}, SourceHydrator: new(api.SourceHydrator)}})
+	c.takeDue(now)
+	c.Retry(reason.Settings)
+	assert.Empty(t, c.takeDue(now.Add(time.Hour)))
+	skipped = false
+	assert.Len(t, c.takeDue(now.Add(time.Hour)), 1)
 }

@@ -82,7 +82,7 @@ func explainHydration(app *api.Application) string {
 		return sentence(current.Message)
 	case why != "":
 		return "Its dry source is yet to be hydrated: " + why + "."
-	case h.Target().FollowedRef() != h.Synced().FollowedRef() && app.Status.Sync.Status == api.SyncUnknown:
+	case h.Target().FollowedRef() != h.Synced().FollowedRef() && (app.Status.Sync.Status == api.SyncUnknown || app.Status.Sync.Revision != current.HydratedSHA):
 		return fmt.Sprintf("It is hydrated to branch %s and syncs from %s, which Oars leaves to others to move.", h.Target().TargetRevision, h.Synced().TargetRevision)
 	}
 	return ""

@@ -112,3 +112,14 @@ func TestExplain(t *testing.T) {
 		}
 	}
 }
+
+func TestHydratedCommitThatOthersPromote(t *testing.T) {
+	h := api.SourceHydrator{SyncSource: api.SyncSource{TargetBranch: "env"}, HydrateTo: &api.HydrateTo{TargetBranch: "next"}}
+	current := &api.Hydration{Phase: api.Hydrated, HydratedSHA: commit, SourceHydrator: h}
+	app := application(func(app *api.Application) {
+		app.Spec.SourceHydrator, app.Status.SourceHydrator = &h, &api.HydratorStatus{CurrentOperation: current}
+	})
+	assert.Empty(t, explainHydration(app))
+	current.HydratedSHA = "newer"
+	assert.Contains(t, explainHydration(app), "hydrated to branch next and syncs from env")
+}
