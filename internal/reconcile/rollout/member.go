@@ -41,6 +41,8 @@ type Member struct {
 	HealthSince time.Time
 	// HealthCause names the objects that give it that health.
 	HealthCause string
+
+	Hydration Hydration
 }
 
 // MemberOf sums up an Application.
@@ -55,6 +57,7 @@ func MemberOf(app *api.Application) *Member {
 		Blocked: blockerOf(status),
 		Held:    strings.TrimSpace(status.Condition(api.SyncHeldWarning) + " " + status.Condition(api.SyncError)),
 	}
+	m.Hydration = hydrationOf(app)
 	if len(m.Revisions) > 0 {
 		m.Compared = hold.Digest(evaluate.Compared(app))
 	}

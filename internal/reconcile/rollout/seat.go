@@ -178,6 +178,8 @@ func (s *step) healthBefore(a *seat) api.HealthCode {
 func (s *step) awaited(a *seat) string {
 	m := a.member
 	switch {
+	case m.Hydration.Awaited != "" && a.State != Failed:
+		return "to be hydrated: " + quote(m.Hydration.Awaited)
 	case a.State == Unchanged && (a.current || a.Before == broken && m.Error != ""):
 		return ""
 	case a.State == Failed:

@@ -67,6 +67,9 @@ func (t *targets) hasMoved(name string, m *rollout.Member) bool {
 		return true
 	}
 	was := t.seen[name]
+	if was != nil && m.Hydration.Dry != "" && m.Hydration != was.Hydration {
+		return true
+	}
 	return was != nil && (m.Sources != was.Sources || m.Compared != was.Compared && m.Compared != t.versions[name])
 }
 
@@ -89,10 +92,17 @@ func (c *Controller) resolve(ctx context.Context, members []*rollout.Member, not
 
 	type question struct{ listing, chart, revision, tagPrefix string }
 	current, asked, answers := c.Settings.Current(), map[question]*string{}, make([][]*string, len(members))
+	unhydrated := make([]bool, len(members))
 	for i, m := range members {
 		// A repository that the project forbids is never contacted.
 		if _, problem := policy.Validate(&api.Application{ObjectMeta: m.ObjectMeta, Spec: m.Spec}, current); problem != nil {
 			continue
+		}
+		if m.Hydration.Dry != "" {
+			group.Go(func() (err error) {
+				unhydrated[i], err = c.lacksDryCommit(ctx, m, current, notBefore)
+				return err
+			})
 		}
 		for position, s := range m.Spec.AllSources() {
 			ref := source.RefOf(s, current, m.Spec.ProjectName())
@@ -122,7 +132,7 @@ func (c *Controller) resolve(ctx context.Context, members []*rollout.Member, not
 		for _, answer := range answers[i] {
 			version.Revisions = append(version.Revisions, *answer)
 		}
-		if len(version.Revisions) > 0 && !slices.Contains(version.Revisions, "") {
+		if len(version.Revisions) > 0 && !slices.Contains(version.Revisions, "") && !unhydrated[i] {
 			versions[i] = hold.Digest(version)
 		}
 	}
