@@ -27,17 +27,7 @@ func faultStack(t *testing.T, options stack.Options) *scenario {
 	if options.Kube == nil {
 		options.Kube = shared.Kube
 	}
-	name := nameOf(t)
-	options.Bin, options.Namespace = bin, name+"-oars"
-	own, err := stack.Start(t.Context(), options)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(own.Logs("", 30))
-		}
-		own.Stop()
-	})
-	return newScenario(t, own, name)
+	return startOwn(t, options)
 }
 
 // timeRecovery starts a clock. The function that it returns logs the time, for the manual's figures.

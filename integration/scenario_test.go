@@ -41,6 +41,10 @@ func setup(t *testing.T) *scenario {
 // that control plane.
 func setupAlone(t *testing.T, options stack.Options) *scenario {
 	t.Parallel()
+	return startOwn(t, options)
+}
+
+func startOwn(t *testing.T, options stack.Options) *scenario {
 	name := nameOf(t)
 	options.Bin, options.Namespace = bin, name+"-oars"
 	own, err := stack.Start(t.Context(), options)

@@ -27,6 +27,9 @@ func KeyOf(obj *unstructured.Unstructured) Key {
 // GroupKind returns the key's kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
 
+// IsSecret reports whether the key is a Secret's.
+func (k Key) IsSecret() bool { return k.Group == "" && k.Kind == "Secret" }
+
 // String gives group/kind/namespace/name.
 func (k Key) String() string { return k.Group + "/" + k.Kind + "/" + k.Namespace + "/" + k.Name }
 

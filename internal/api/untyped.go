@@ -113,3 +113,10 @@ func parseNumber(text string) (any, error) {
 	}
 	return strconv.ParseFloat(text, 64)
 }
+
+// IsFilled reports whether a value in an unstructured object is a map or a list that is not empty.
+func IsFilled(value any) bool {
+	entries, _ := value.(map[string]any)
+	items, _ := value.([]any)
+	return len(entries)+len(items) > 0
+}

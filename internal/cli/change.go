@@ -40,8 +40,6 @@ type change struct {
 	Diff string `json:"diff"`
 }
 
-func isSecret(key api.Key) bool { return key.Group == "" && key.Kind == "Secret" }
-
 // predict returns the object as a sync would leave it, which for a prune is nil.
 func predict(ctx context.Context, target apply.Target, desired *compare.Desired, item compare.Item, options syncopts.Object) (*unstructured.Unstructured, error) {
 	if item.Live == nil || item.Target == nil {
@@ -57,7 +55,7 @@ func predict(ctx context.Context, target apply.Target, desired *compare.Desired,
 	if err == nil {
 		err = after.UnmarshalJSON(predicted)
 	}
-	if err != nil && isSecret(item.Key) {
+	if err != nil && item.Key.IsSecret() {
 		return nil, fmt.Errorf("the change to %s cannot be worked out, and the cause may show its values", item.Key.Describe())
 	} else if err != nil {
 		return nil, fmt.Errorf("working out the change to %s: %w", item.Key.Describe(), err)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/testbed/appbed"
 )
 
 func TestGoal(t *testing.T) {
@@ -22,31 +23,31 @@ func TestGoal(t *testing.T) {
 		app.Spec.SourceHydrator = &api.SourceHydrator{SyncSource: api.SyncSource{TargetBranch: "env", Path: "web"}}
 		app.Status.Sync.ComparedTo.Source = new(app.Spec.SourceHydrator.Synced())
 		app.Status.SourceHydrator = &api.HydratorStatus{CurrentOperation: &api.Hydration{
-			Phase: api.Hydrated, DrySHA: "abcdef012", HydratedSHA: commit, SourceHydrator: *app.Spec.SourceHydrator}}
+			Phase: api.Hydrated, DrySHA: "abcdef012", HydratedSHA: appbed.Commit, SourceHydrator: *app.Spec.SourceHydrator}}
 	}
-	both, at := goal{synced: true, healthy: true}, goal{revision: commit[:7]}
+	both, at := goal{synced: true, healthy: true}, goal{revision: appbed.Commit[:7]}
 	for name, c := range map[string]struct {
 		goal goal
 		app  *api.Application
 		want result
 	}{
-		"there":                {both, application(compared), resultSucceeded},
-		"an earlier spec":      {both, application(), resultRequested},
-		"a sync is to come":    {both, application(compared, requested), resultRequested},
-		"being deleted":        {both, application(compared, deleted), resultRequested},
-		"nothing compares it":  {both, application(compared, skipped), resultRequested},
-		"no longer ignored":    {both, application(compared, ignored), resultRequested},
-		"still ignored":        {both, application(compared, ignored, ignores), resultSucceeded},
-		"degraded":             {both, application(compared, degraded), resultRequested},
-		"only synced":          {goal{synced: true}, application(compared, degraded), resultSucceeded},
-		"at the revision":      {at, application(compared), resultSucceeded},
-		"seen and not synced":  {at, application(compared, outOfSync), resultRequested},
-		"at the dry commit":    {goal{revision: "abcdef0"}, application(hydrated), resultSucceeded},
-		"another dry commit":   {goal{revision: "abcdef1"}, application(hydrated), resultRequested},
-		"another revision":     {goal{revision: "abcdef0"}, application(compared), resultRequested},
-		"too short a revision": {goal{revision: "01"}, application(compared), resultRequested},
-		"its sync failed":      {at, application(compared, inPhase(api.PhaseFailed, "")), resultFailed},
-		"an older sync failed": {goal{revision: "abcdef0"}, application(compared, inPhase(api.PhaseFailed, "")), resultRequested},
+		"there":                {both, appbed.New(compared), resultSucceeded},
+		"an earlier spec":      {both, appbed.New(), resultRequested},
+		"a sync is to come":    {both, appbed.New(compared, appbed.Requested), resultRequested},
+		"being deleted":        {both, appbed.New(compared, deleted), resultRequested},
+		"nothing compares it":  {both, appbed.New(compared, skipped), resultRequested},
+		"no longer ignored":    {both, appbed.New(compared, ignored), resultRequested},
+		"still ignored":        {both, appbed.New(compared, ignored, ignores), resultSucceeded},
+		"degraded":             {both, appbed.New(compared, degraded), resultRequested},
+		"only synced":          {goal{synced: true}, appbed.New(compared, degraded), resultSucceeded},
+		"at the revision":      {at, appbed.New(compared), resultSucceeded},
+		"seen and not synced":  {at, appbed.New(compared, appbed.OutOfSync), resultRequested},
+		"at the dry commit":    {goal{revision: "abcdef0"}, appbed.New(hydrated), resultSucceeded},
+		"another dry commit":   {goal{revision: "abcdef1"}, appbed.New(hydrated), resultRequested},
+		"another revision":     {goal{revision: "abcdef0"}, appbed.New(compared), resultRequested},
+		"too short a revision": {goal{revision: "01"}, appbed.New(compared), resultRequested},
+		"its sync failed":      {at, appbed.New(compared, appbed.InPhase(api.PhaseFailed, "")), resultFailed},
+		"an older sync failed": {goal{revision: "abcdef0"}, appbed.New(compared, appbed.InPhase(api.PhaseFailed, "")), resultRequested},
 	} {
 		got, _ := c.goal.judge(nil, c.app)
 		assert.Equal(t, c.want, got, name)

@@ -14,6 +14,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/pause"
 	"github.com/oars-cd/oars/internal/server/report"
 	"github.com/oars-cd/oars/internal/server/view"
+	"github.com/oars-cd/oars/internal/testbed/appbed"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -67,11 +68,11 @@ func TestSpan(t *testing.T) {
 }
 
 func TestStatusPage(t *testing.T) {
-	broken := application(func(app *api.Application) {
+	broken := appbed.New(func(app *api.Application) {
 		app.Status.Sync.Status = api.SyncUnknown
 		app.Status.Conditions = []api.Condition{{Type: api.ComparisonError, Message: "a.yaml,\n  line 2"}}
 	})
-	apps := []*api.Application{application(), application(), broken, broken}
+	apps := []*api.Application{appbed.New(), appbed.New(), broken, broken}
 	busy := overview{
 		Namespace: "argocd", Leader: &report.Leader{Name: "s1", Since: now.Add(-time.Hour)},
 		Pauses:       pause.Set{{Scope: pause.Scope{Project: "shop"}, Reason: "bad\x1b commit", Since: now.Add(-time.Minute)}},
@@ -138,7 +139,7 @@ Workers:      none
 }
 
 func TestWhyPage(t *testing.T) {
-	app := application(outOfSync, func(app *api.Application) { app.Spec.SyncPolicy = nil })
+	app := appbed.New(appbed.OutOfSync, func(app *api.Application) { app.Spec.SyncPolicy = nil })
 	place := &report.Application{Now: now, ReadyWorkers: 1, Record: queue.Record{
 		State: queue.StateParked, WaitingFor: "retry 1", NextRun: now.Add(4 * time.Second),
 		Causes: []queue.Cause{{Reason: "step", Detail: "retry 1"}},

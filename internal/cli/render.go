@@ -35,7 +35,7 @@ func (p *program) renderCommand() *cobra.Command {
 				return err
 			}
 			for _, obj := range objects {
-				if f.maskSecrets && isSecret(api.KeyOf(obj)) {
+				if f.maskSecrets && api.KeyOf(obj).IsSecret() {
 					redact.Secret(nil, obj.Object)
 				}
 			}

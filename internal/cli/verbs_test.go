@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/testbed/appbed"
 )
 
 func TestSyncRequest(t *testing.T) {
@@ -22,17 +23,17 @@ func TestSyncRequest(t *testing.T) {
 		want    api.SyncOperation
 		refusal string
 	}{
-		"plain":                {app: application(inPhase(api.PhaseFailed, "")), request: syncRequest{prune: true}, want: api.SyncOperation{Prune: true}},
-		"a revision":           {app: application(manual), request: syncRequest{override: v2}, want: api.SyncOperation{Revision: "v2"}},
-		"the source in Git":    {app: application(manual, several), request: syncRequest{override: v2}, want: api.SyncOperation{Revisions: []string{"", "v2"}}},
-		"by position":          {app: application(manual, several), request: syncRequest{override: override{revision: "v2", position: 1}}, want: api.SyncOperation{Revisions: []string{"v2", ""}}},
-		"automated, dry":       {app: application(), request: syncRequest{override: v2, dryRun: true}, want: api.SyncOperation{Revision: "v2", DryRun: true}},
-		"automated":            {app: application(), request: syncRequest{override: v2}, refusal: "straight back to HEAD"},
-		"two repositories":     {app: application(manual, several, twoRepositories), request: syncRequest{override: v2}, refusal: "choose one with --source-position"},
-		"no such source":       {app: application(manual), request: syncRequest{override: override{revision: "v2", position: 2}}, refusal: "has 1 source"},
-		"requested already":    {app: application(requested), refusal: "already has an operation"},
-		"running":              {app: application(inPhase(api.PhaseRunning, "")), refusal: "already has an operation"},
-		"on its way to an end": {app: application(func(a *api.Application) { a.DeletionTimestamp = api.Stamp(now) }), refusal: "being deleted"},
+		"plain":                {app: appbed.New(appbed.InPhase(api.PhaseFailed, "")), request: syncRequest{prune: true}, want: api.SyncOperation{Prune: true}},
+		"a revision":           {app: appbed.New(appbed.Manual), request: syncRequest{override: v2}, want: api.SyncOperation{Revision: "v2"}},
+		"the source in Git":    {app: appbed.New(appbed.Manual, several), request: syncRequest{override: v2}, want: api.SyncOperation{Revisions: []string{"", "v2"}}},
+		"by position":          {app: appbed.New(appbed.Manual, several), request: syncRequest{override: override{revision: "v2", position: 1}}, want: api.SyncOperation{Revisions: []string{"v2", ""}}},
+		"automated, dry":       {app: appbed.New(), request: syncRequest{override: v2, dryRun: true}, want: api.SyncOperation{Revision: "v2", DryRun: true}},
+		"automated":            {app: appbed.New(), request: syncRequest{override: v2}, refusal: "straight back to HEAD"},
+		"two repositories":     {app: appbed.New(appbed.Manual, several, twoRepositories), request: syncRequest{override: v2}, refusal: "choose one with --source-position"},
+		"no such source":       {app: appbed.New(appbed.Manual), request: syncRequest{override: override{revision: "v2", position: 2}}, refusal: "has 1 source"},
+		"requested already":    {app: appbed.New(appbed.Requested), refusal: "already has an operation"},
+		"running":              {app: appbed.New(appbed.InPhase(api.PhaseRunning, "")), refusal: "already has an operation"},
+		"on its way to an end": {app: appbed.New(func(a *api.Application) { a.DeletionTimestamp = api.Stamp(now) }), refusal: "being deleted"},
 	} {
 		_, err := c.request.ask(c.app)
 		if c.refusal != "" {
@@ -44,7 +45,7 @@ func TestSyncRequest(t *testing.T) {
 }
 
 func TestSyncIsJudgedByItsOwnOperation(t *testing.T) {
-	r, app := syncRequest{mark: api.NameValue{Name: "a", Value: "b"}}, application(inPhase(api.PhaseSucceeded, ""))
+	r, app := syncRequest{mark: api.NameValue{Name: "a", Value: "b"}}, appbed.New(appbed.InPhase(api.PhaseSucceeded, ""))
 	judged := func() result {
 		reached, _ := r.judge(nil, app)
 		return reached
@@ -62,7 +63,7 @@ func TestSyncIsJudgedByItsOwnOperation(t *testing.T) {
 }
 
 func TestTerminateWithdrawsWhatHasNotBegun(t *testing.T) {
-	app := application(inPhase(api.PhaseSucceeded, ""), requested)
+	app := appbed.New(appbed.InPhase(api.PhaseSucceeded, ""), appbed.Requested)
 	_, err := terminateRequest{}.ask(app)
 	require.NoError(t, err)
 	assert.Nil(t, app.Operation)

@@ -55,7 +55,7 @@ func (c Comparison) Managed(ctx context.Context) []Resource {
 
 func resourceOf(item compare.Item, sides compare.Sides, maskedAnnotations []string) Resource {
 	target, live := contentOf(item.Target), contentOf(item.Live)
-	if item.Key.Group == "" && item.Key.Kind == "Secret" {
+	if item.Key.IsSecret() {
 		masked := maskSecrets(maskedAnnotations, target, live, sides.Live, sides.Predicted)
 		target, live, sides.Live, sides.Predicted = masked[0], masked[1], masked[2], masked[3]
 	}

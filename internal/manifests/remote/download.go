@@ -26,8 +26,8 @@ const downloadTimeout = 30 * time.Second
 
 // Downloader fetches values files, schemas and Kustomize resources by URL, with no credentials.
 type Downloader struct {
-	transport *http.Transport
-	group     *flight.Group[job.Answer]
+	transports transports
+	group      *flight.Group[job.Answer]
 	// hosts gives the turns. A host can limit anonymous downloads apart from the rest, so the pauses
 	// that it asks of these are kept in own.
 	hosts, own *hostlimit.Limiter
@@ -38,7 +38,7 @@ func NewDownloader(o flight.Options, sources *source.Store) *Downloader {
 	dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error { return checkAddress(address) }}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, IdleConnTimeout: time.Minute}
 	own := hostlimit.New(hostlimit.Options{Logger: o.Logger})
-	d := &Downloader{transport: transport, group: flight.NewGroup[job.Answer](o), hosts: own, own: own}
+	d := &Downloader{transports: newTransports(transport), group: flight.NewGroup[job.Answer](o), hosts: own, own: own}
 	if sources != nil {
 		d.hosts = sources.Hosts()
 	}
@@ -98,7 +98,7 @@ func (d *Downloader) fetch(ctx context.Context, address string, cas map[string]s
 	if err != nil {
 		return job.Answer{}, failed(err)
 	}
-	client := http.Client{Transport: d.own.Transport(trusting{d.transport, cas}, hostlimit.Host), Timeout: downloadTimeout}
+	client := http.Client{Transport: d.own.Transport(trusting{d.transports, cas}, hostlimit.Host), Timeout: downloadTimeout}
 	response, err := client.Do(request)
 	if err != nil {
 		return job.Answer{}, &source.Unavailable{Err: failed(err)}

@@ -28,12 +28,15 @@ func TestOnlyAFileHasAVersion(t *testing.T) {
 }
 
 func TestDownloadsTrustTheHostsAuthorities(t *testing.T) {
-	server, authorities := webbed.ServeTLS(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("a: b")) }), nil)
+	server, authorities := webbed.ServeTLS(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(r.RemoteAddr)) }), nil)
 	d := NewDownloader(flight.Options{MaxWait: -1, Now: time.Now, Logger: slog.New(slog.DiscardHandler)}, nil)
 	defer d.Close()
 	answer, err := d.Get(t.Context(), server.URL, authorities, time.Time{})
 	require.NoError(t, err)
-	require.Equal(t, "a: b", string(answer.Data))
+	require.Contains(t, string(answer.Data), "127.0.0.1:")
+	again, err := d.Get(t.Context(), server.URL+"/other", authorities, time.Time{})
+	require.NoError(t, err)
+	require.Equal(t, answer.Data, again.Data, "the connection is used again")
 
 	_, err = d.Get(t.Context(), server.URL, map[string]string{"other.example": authorities["127.0.0.1"]}, time.Time{})
 	require.ErrorContains(t, err, "unknown authority")

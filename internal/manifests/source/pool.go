@@ -71,13 +71,24 @@ func (to route) tlsConfig() (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	if to.authorities != "" {
-		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
-			config.RootCAs = x509.NewCertPool()
+		name, _, _ := net.SplitHostPort(to.host)
+		roots, err := RootCAs(name, to.authorities)
+		if err != nil {
+			return nil, err
 		}
-		if !config.RootCAs.AppendCertsFromPEM([]byte(to.authorities)) {
-			name, _, _ := net.SplitHostPort(to.host)
-			return nil, fmt.Errorf("the entry %s of argocd-tls-certs-cm holds no PEM certificate", name)
-		}
+		config.RootCAs = roots
 	}
 	return config, nil
+}
+
+// RootCAs returns the system's authorities with those in a host's entry of argocd-tls-certs-cm.
+func RootCAs(host, entry string) (*x509.CertPool, error) {
+	roots, _ := x509.SystemCertPool()
+	if roots == nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM([]byte(entry)) {
+		return nil, fmt.Errorf("the entry %s of argocd-tls-certs-cm holds no PEM certificate", host)
+	}
+	return roots, nil
 }

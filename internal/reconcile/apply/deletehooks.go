@@ -32,7 +32,7 @@ func (a *Applier) DeleteHooks(ctx context.Context, target Target, phase string, 
 			}
 		}
 		s.secrets = slices.DeleteFunc(slices.AppendSeq(slices.Clone(hooks), maps.Values(live.Objects)),
-			func(obj *unstructured.Unstructured) bool { return !isSecret(obj) })
+			func(obj *unstructured.Unstructured) bool { return obj == nil || !api.KeyOf(obj).IsSecret() })
 		var errs []error
 		for _, rendered := range slices.SortedStableFunc(slices.Values(hooks), plan.StartOrder) {
 			prepared := s.deletionAttempt().Hook(rendered, "app", phase, s.mark)

@@ -82,7 +82,7 @@ func replacements(target, live *unstructured.Unstructured, replace bool) (found 
 			inner, _ := added.value.(map[string]any)
 			lost, _ := removed.value.(map[string]any)
 			moved := added.key == removed.key || inner[removed.key] != nil || lost[added.key] != nil
-			if moved || added.parent == removed.parent && (isFilled(removed.value) || strings.EqualFold(added.key, removed.key)) {
+			if moved || added.parent == removed.parent && (api.IsFilled(removed.value) || strings.EqualFold(added.key, removed.key)) {
 				found = append(found, replacement{added, removed})
 			}
 		}
@@ -137,12 +137,6 @@ func counterpart(list, item any, position int) any {
 		return nil
 	}
 	return items[position]
-}
-
-func isFilled(value any) bool {
-	entries, _ := value.(map[string]any)
-	items, _ := value.([]any)
-	return len(entries)+len(items) > 0
 }
 
 // withMistypedField adds the object and the field to the refusal of a patch for a value of the wrong type.

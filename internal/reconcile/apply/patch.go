@@ -173,7 +173,7 @@ func Mended(rules *compare.Rules, options syncopts.Object, target, live *unstruc
 func foldStringData(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	plain, ok := obj.Object["stringData"].(map[string]any)
 	old, wellFormed := obj.Object["data"].(map[string]any)
-	if !ok || !isSecret(obj) || !wellFormed && obj.Object["data"] != nil {
+	if !ok || !api.KeyOf(obj).IsSecret() || !wellFormed && obj.Object["data"] != nil {
 		return obj
 	}
 	data := map[string]any{}

@@ -19,7 +19,3 @@ func (s *session) healthOf(obj *unstructured.Unstructured) (*api.Health, error) 
 	found, err := s.Rules.Health.Of(obj)
 	return s.Rules.Health.Redacted(found, err, obj, func() *redact.Values { return s.hidden() })
 }
-
-func isSecret(obj *unstructured.Unstructured) bool {
-	return obj != nil && obj.GetKind() == "Secret" && obj.GetAPIVersion() == "v1"
-}

@@ -18,13 +18,11 @@ import (
 // Unified returns the hunks of a unified diff between two versions of an object as YAML. Either may be nil.
 func Unified(key api.Key, before, after *unstructured.Unstructured) (string, error) {
 	from, to := shown(before), shown(after)
-	if isSecret(key) {
+	if key.IsSecret() {
 		redact.Secret(from, to)
 	}
 	return hunksOf(from, to)
 }
-
-func isSecret(key api.Key) bool { return key.Group == "" && key.Kind == "Secret" }
 
 func hunksOf(from, to map[string]any) (_ string, err error) {
 	hunks := difflib.UnifiedDiff{Context: 3}

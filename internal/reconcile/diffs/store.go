@@ -70,7 +70,7 @@ func Of(ctx context.Context, result *compare.Result, dryRun compare.ServerSideDr
 func secretValues(items []compare.Item) (values []string) {
 	for _, item := range items {
 		for _, obj := range []*unstructured.Unstructured{item.Live, item.Target} {
-			if obj != nil && isSecret(item.Key) {
+			if obj != nil && item.Key.IsSecret() {
 				values = append(values, redact.SecretValues(obj.Object)...)
 			}
 		}
@@ -95,7 +95,7 @@ func ofSides(key api.Key, sides compare.Sides, secrets []string) (string, error)
 			return "", err
 		}
 	}
-	if isSecret(key) {
+	if key.IsSecret() {
 		return Unified(key, objects[0], objects[1])
 	}
 	from, to := shown(objects[0]), shown(objects[1])

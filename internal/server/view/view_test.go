@@ -16,15 +16,16 @@ import (
 	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/kube/health"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
+	"github.com/oars-cd/oars/internal/testbed/appbed"
 )
 
-func healthFor(code api.HealthCode, d time.Duration) edit {
+func healthFor(code api.HealthCode, d time.Duration) appbed.Edit {
 	return func(app *api.Application) {
 		app.Status.Health = api.AppHealth{Status: code, LastTransitionTime: api.Stamp(now.Add(-d))}
 	}
 }
 
-func named(name string) edit {
+func named(name string) appbed.Edit {
 	return func(app *api.Application) {
 		app.Name, app.Spec.Destination = name, api.Destination{Server: api.InClusterServer, Namespace: name}
 	}
@@ -40,18 +41,18 @@ func TestProblemOf(t *testing.T) {
 		cause *Cause
 		want  string
 	}{
-		"at rest":                {app: application()},
-		"rolling out":            {app: application(healthFor(api.Progressing, time.Minute))},
-		"an old cause":           {app: application(), cause: pull},
-		"reverted":               {app: application(inPhase(api.PhaseFailed, "no"), func(a *api.Application) { a.Status.Sync.Revision = "newer" })},
-		"a hook failed":          {app: application(inPhase(api.PhaseFailed, "no")), want: "failing the last sync failed: no"},
-		"an error":               {app: application(withCondition(api.ComparisonError, "refused")), want: "failing ComparisonError: refused"},
-		"degraded":               {app: application(healthFor(api.Degraded, 0)), cause: pull, want: "failing Degraded: ImagePullBackOff (Pod shop/p)"},
-		"cannot pull":            {app: application(healthFor(api.Progressing, 0)), cause: pull, want: "stuck ImagePullBackOff (Pod shop/p)"},
-		"a hook cannot pull":     {app: application(inPhase(api.PhaseRunning, "")), cause: pull, want: "stuck ImagePullBackOff (Pod shop/p)"},
-		"progressing for long":   {app: application(healthFor(api.Progressing, time.Hour)), want: "stuck Progressing for over 10 minutes"},
-		"parked for its cluster": {app: application(withCondition(api.WaitingWarning, "waiting for a")), want: "stuck waiting for a"},
-		"held":                   {app: application(held), want: "held a deletion is held: it stores data (PersistentVolumeClaim shop/a)"},
+		"at rest":                {app: appbed.New()},
+		"rolling out":            {app: appbed.New(healthFor(api.Progressing, time.Minute))},
+		"an old cause":           {app: appbed.New(), cause: pull},
+		"reverted":               {app: appbed.New(appbed.InPhase(api.PhaseFailed, "no"), func(a *api.Application) { a.Status.Sync.Revision = "newer" })},
+		"a hook failed":          {app: appbed.New(appbed.InPhase(api.PhaseFailed, "no")), want: "failing the last sync failed: no"},
+		"an error":               {app: appbed.New(withCondition(api.ComparisonError, "refused")), want: "failing ComparisonError: refused"},
+		"degraded":               {app: appbed.New(healthFor(api.Degraded, 0)), cause: pull, want: "failing Degraded: ImagePullBackOff (Pod shop/p)"},
+		"cannot pull":            {app: appbed.New(healthFor(api.Progressing, 0)), cause: pull, want: "stuck ImagePullBackOff (Pod shop/p)"},
+		"a hook cannot pull":     {app: appbed.New(appbed.InPhase(api.PhaseRunning, "")), cause: pull, want: "stuck ImagePullBackOff (Pod shop/p)"},
+		"progressing for long":   {app: appbed.New(healthFor(api.Progressing, time.Hour)), want: "stuck Progressing for over 10 minutes"},
+		"parked for its cluster": {app: appbed.New(withCondition(api.WaitingWarning, "waiting for a")), want: "stuck waiting for a"},
+		"held":                   {app: appbed.New(held), want: "held a deletion is held: it stores data (PersistentVolumeClaim shop/a)"},
 	} {
 		got := ""
 		if p := ProblemOf(c.app, c.cause, now); p != nil {
@@ -63,12 +64,12 @@ func TestProblemOf(t *testing.T) {
 
 func TestProblemsAreGroupedAndFiltered(t *testing.T) {
 	quota := func(name, pod string) *api.Application {
-		return application(named(name), withCondition(api.SyncError, fmt.Sprintf(`pods "%s-%s" in %[1]s is forbidden`, name, pod)))
+		return appbed.New(named(name), withCondition(api.SyncError, fmt.Sprintf(`pods "%s-%s" in %[1]s is forbidden`, name, pod)))
 	}
 	image := func(name, tag string) *api.Application {
-		return application(named(name), withCondition(api.SyncError, "no image api:"+tag))
+		return appbed.New(named(name), withCondition(api.SyncError, "no image api:"+tag))
 	}
-	labelled := application(named("fine"), outOfSync, func(a *api.Application) { a.Labels, a.Spec.Project = map[string]string{"team": "shop"}, "p" })
+	labelled := appbed.New(named("fine"), appbed.OutOfSync, func(a *api.Application) { a.Labels, a.Spec.Project = map[string]string{"team": "shop"}, "p" })
 	rows := RowsOf([]*api.Application{image("a", "1.0"), image("b", "2.0"), quota("cart", "7d9c6b5f4-x2k8p"), quota("shop", "55f8d6c7b9-qq4zt"), labelled}, nil, now)
 	groups := TallyOf(rows).Groups
 	require.Len(t, groups, 3)
@@ -130,7 +131,7 @@ func (family) Destination(context.Context, *api.Application) (*cluster.Cluster, 
 }
 
 func TestCauseGoesDownToAChild(t *testing.T) {
-	parentOf := func(children ...string) edit {
+	parentOf := func(children ...string) appbed.Edit {
 		return func(app *api.Application) {
 			for _, name := range children {
 				app.Status.Resources = append(app.Status.Resources, api.ResourceStatus{Group: api.Group, Kind: "Application", Namespace: "argocd", Name: name})
@@ -138,10 +139,10 @@ func TestCauseGoesDownToAChild(t *testing.T) {
 		}
 	}
 	apps := family{
-		"root":   application(named("root"), parentOf("root", "fine", "gone", "middle")),
-		"middle": application(named("middle"), healthFor(api.Progressing, 0), parentOf("root", "leaf")),
-		"leaf":   application(named("leaf"), withCondition(api.ComparisonError, "refused")),
-		"fine":   application(named("fine")),
+		"root":   appbed.New(named("root"), parentOf("root", "fine", "gone", "middle")),
+		"middle": appbed.New(named("middle"), healthFor(api.Progressing, 0), parentOf("root", "leaf")),
+		"leaf":   appbed.New(named("leaf"), withCondition(api.ComparisonError, "refused")),
+		"fine":   appbed.New(named("fine")),
 	}
 	cause, err := NewReader(apps).Cause(t.Context(), apps["root"], 0)
 	require.NoError(t, err)

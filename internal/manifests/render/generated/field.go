@@ -41,7 +41,7 @@ func (f field) isName() bool {
 }
 
 func (f field) inSecretData(objects []manifest.Object) bool {
-	return isSecret(objects[f.Object]) && (f.Path[0] == "data" || f.Path[0] == "stringData")
+	return keyOf(objects[f.Object]).IsSecret() && (f.Path[0] == "data" || f.Path[0] == "stringData")
 }
 
 func (f field) value(objects []manifest.Object) any {
@@ -148,10 +148,6 @@ func spell(text string, encoded bool) string {
 		return base64.StdEncoding.EncodeToString([]byte(text))
 	}
 	return text
-}
-
-func isSecret(object manifest.Object) bool {
-	return object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
 func keyOf(object manifest.Object) api.Key {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/oars-cd/oars/internal/api"
 )
 
 // contentFields are the fields for whose sake these kinds exist. The API server accepts an object that has
@@ -31,8 +33,8 @@ func checkContent(object Object) *fault {
 	empty, blank := true, false
 	for _, field := range fields {
 		value, present := object[field]
-		empty, blank = empty && !isFilled(value), blank || present && value == nil
-		if isFilled(metadata[field]) {
+		empty, blank = empty && !api.IsFilled(value), blank || present && value == nil
+		if api.IsFilled(metadata[field]) {
 			return refuse(field+" is indented under metadata, where it would be lost", "metadata", field)
 		}
 		content, _ := value.(Object)
@@ -47,15 +49,9 @@ func checkContent(object Object) *fault {
 		if slices.Contains(fields, key) || slices.Contains(strayFields, key) || key == "sops" || object[key] == nil {
 			continue
 		}
-		if isFilled(object[key]) && (empty && kind == "Secret" || strings.Contains(strings.ToLower(key), "data")) || empty && blank {
+		if api.IsFilled(object[key]) && (empty && kind == "Secret" || strings.Contains(strings.ToLower(key), "data")) || empty && blank {
 			return refuse(fmt.Sprintf("unknown field %q, whose content would be lost; it belongs in %s", key, strings.Join(fields, " or ")), key)
 		}
 	}
 	return nil
-}
-
-func isFilled(value any) bool {
-	entries, _ := value.(Object)
-	items, _ := value.([]any)
-	return len(entries)+len(items) > 0
 }
