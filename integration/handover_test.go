@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/testbed/stack"
@@ -47,4 +49,40 @@ func TestTwoInstallationsKeepEachOthersObjects(t *testing.T) {
 	assert.Len(t, first.settled(first.push(nil, "old.yaml")).Status.Resources, 1, "it still prunes its own")
 	assert.Equal(t, uid, first.configMap("a").UID)
 	assert.Equal(t, "1", first.configMap("b").Data["value"])
+}
+
+func TestTwoApplicationsDoNotFightOverAnObject(t *testing.T) {
+	first := setup(t)
+	first.deploy(files{"a.yaml": configMap("a", "first"), "own.yaml": configMap("own", "1")})
+	uid := first.configMap("a").UID
+	leaves := func(s, taker *scenario) {
+		s.wait("the warning that "+taker.name+" has the object", func(app *api.Application) bool {
+			return app.Operation == nil && strings.Contains(app.Status.Condition(api.SharedResourceWarning), "/"+taker.name+" took it over")
+		})
+	}
+	holds := func(name, value string) {
+		waitObject(first, configMaps, name, "hold "+value, func(m *corev1.ConfigMap) bool { return m.Data["value"] == value })
+	}
+
+	second := first.sibling("second")
+	second.app.Spec.Destination = first.app.Spec.Destination
+	second.deploy(files{"a.yaml": configMap("a", "second"), "b.yaml": configMap("b", "1")})
+	leaves(first, second)
+
+	// Neither a commit nor the repair of another object takes it back.
+	revision := first.push(files{"own.yaml": configMap("own", "2")})
+	first.operation("the sync", func(state *api.OperationState) bool { return !state.Active() && state.SyncResult.Revision == revision })
+	first.patchConfigMap("own", `{"data": {"value": "edited"}}`)
+	holds("own", "2")
+	leaves(first, second)
+	assert.Equal(t, "second", first.value("a"))
+
+	// A person does, and then it is the other that leaves it.
+	first.sync(api.SyncOperation{})
+	leaves(second, first)
+	assert.Equal(t, "first", first.value("a"))
+
+	first.push(nil, "a.yaml")
+	holds("a", "second")
+	assert.Equal(t, uid, first.configMap("a").UID)
 }

@@ -139,7 +139,7 @@ func (t *task) applyHolds(ctx context.Context, e *evaluate.Evaluation, d autosyn
 func (t *task) reportFights(selfHeal *api.Operation, result *compare.Result) {
 	const named = 3
 	repairs := policy.Repairs(selfHeal)
-	items := slices.DeleteFunc(autosync.Drifted(result), func(item compare.Item) bool { return repairs(item.Key) < fightAfter })
+	items := slices.DeleteFunc(autosync.Drifted(result), func(item compare.Item) bool { return item.Latent || repairs(item.Key) < fightAfter })
 	for _, item := range items[:min(len(items), named)] {
 		if dropped, ok := t.state().Dropped(item.Key); ok {
 			t.log.Warn("self-heal cannot succeed, since the API server drops a field of the manifest", "object", item.Key.Describe(), "result", dropped.Message)

@@ -43,6 +43,8 @@ type task struct {
 	askedAt time.Time
 	// sharedWithArgoCD says that Argo CD's own controller would take the Application too.
 	sharedWithArgoCD atomic.Bool
+	// takers holds what the task has read of the Applications that have taken its objects, by ID.
+	takers map[string]taker
 
 	// These are what the task leaves behind, besides the status.
 	ui   uiWriter
@@ -52,7 +54,7 @@ type task struct {
 }
 
 func (w *Worker) newTask(claim *queue.Task) *task {
-	t := &task{Worker: w, claim: claim, causes: claim.Causes, log: w.opts.Logger.With("app", claim.App), seen: map[string]string{}}
+	t := &task{Worker: w, claim: claim, causes: claim.Causes, log: w.opts.Logger.With("app", claim.App), takers: map[string]taker{}, seen: map[string]string{}}
 	t.memo, t.ui = readMemo(claim.Memo, w.now()), uiWriter{Worker: w, fence: t.fence, log: t.log}
 	return t
 }

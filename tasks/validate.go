@@ -48,7 +48,7 @@ func (t *task) validateSince(ctx context.Context, since time.Time) (err error) {
 			return fmt.Errorf("reading the settings: %w", err)
 		}
 	}
-	t.subject = &evaluate.Subject{App: t.app, Settings: current, Rerender: t.rerender(), Nodes: t.opts.UICache != nil, OnStep: t.step}
+	t.subject = &evaluate.Subject{App: t.app, Settings: current, Rerender: t.rerender(), Nodes: t.opts.UICache != nil, WantedBy: t.wantedBy, OnStep: t.step}
 	scope, problem := policy.Validate(t.app, current)
 	t.invalid = t.enterScope(ctx, scope, problem)
 	return nil

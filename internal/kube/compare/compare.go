@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -61,8 +60,8 @@ type Item struct {
 	// applied, or lies in a generated value. It must not start a sync or be self-healed: it waits for
 	// the next full sync.
 	Latent bool
-	// ManualOnly marks a target with a generated value that was edited by hand or is lost. It is Latent, and
-	// only a manual sync applies it.
+	// ManualOnly marks a target that another Application has taken over, or with a generated value that was
+	// edited by hand or is lost. Its drift is Latent, and only a manual sync applies it.
 	ManualOnly bool
 	// StaleKeys are keys of a Secret's data that an earlier sync wrote as stringData and the manifest
 	// no longer has. No apply would remove them, so a sync deletes them with a patch of its own.
@@ -103,7 +102,7 @@ func (r *Rules) Compare(ctx context.Context, d *Desired, live Live, dryRun Serve
 			c.fail(t.problem, t.cause)
 		}
 		if !t.role.hook {
-			c.addTarget(t, live, diffs[i])
+			c.addTarget(ctx, t, live, diffs[i])
 		} else if t.role.sync {
 			c.result.Hooks = append(c.result.Hooks, t.object)
 			if hook := live.Objects[t.key]; hook != nil && !t.forbidden {
@@ -161,7 +160,7 @@ func (c *comparison) diffAll(ctx context.Context, live Live) []diffed {
 	return diffs
 }
 
-func (c *comparison) addTarget(t *target, live Live, found diffed) {
+func (c *comparison) addTarget(ctx context.Context, t *target, live Live, found diffed) {
 	e := entry{Item: Item{Key: t.key, Target: t.object, Twin: t.twin}, skipped: t.role.skipped}
 	_, unread := live.Unknown[t.key]
 	e.unknown = t.problem != nil || unread && !t.forbidden
@@ -179,7 +178,6 @@ func (c *comparison) addTarget(t *target, live Live, found diffed) {
 	case e.Live == nil:
 		e.Modified, e.status.Status = true, api.OutOfSync
 	default:
-		c.warnIfShared(e.Live)
 		e.status.Status = c.recordDiff(t, &e.Item, found)
 	}
 	if e.status.Status == api.Synced || e.status.Status == api.OutOfSync {
@@ -187,6 +185,9 @@ func (c *comparison) addTarget(t *target, live Live, found diffed) {
 			e.status.Status, e.Field = api.OutOfSync, cmp.Or(e.Field, field)
 			e.ManualOnly, e.Latent = manual, e.Latent || manual || !e.Modified
 		}
+	}
+	if e.Live != nil && !e.skipped {
+		c.judgeShared(ctx, &e.Item)
 	}
 	c.entries = append(c.entries, e)
 }
@@ -213,13 +214,6 @@ func (c *comparison) statusOf(item Item) api.ResourceStatus {
 		Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Hook: item.Hook,
 		Version:                      cmp.Or(item.Live, item.Target).GroupVersionKind().Version,
 		RequiresDeletionConfirmation: needsConfirmation(item.Target, app) || needsConfirmation(item.Live, app),
-	}
-}
-
-func (c *comparison) warnIfShared(obj *unstructured.Unstructured) {
-	if owner := c.rules.Tracker.Owner(obj); owner != "" && owner != c.instance {
-		c.report(conditionf(api.SharedResourceWarning, "%s/%s is part of applications %s and %s",
-			obj.GetKind(), obj.GetName(), c.subject.App.ID(), strings.ReplaceAll(owner, "_", "/")))
 	}
 }
 

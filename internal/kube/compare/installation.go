@@ -23,7 +23,7 @@ type inventory struct {
 
 func (r *Rules) inventoryOf(app *api.Application) inventory {
 	status := &app.Status
-	if r.Tracker.InstallationID != "" || len(status.Resources) == 0 && status.Condition(api.StatusTrimmedWarning) != "" {
+	if r.Tracker.InstallationID != "" || lacksList(status) {
 		return inventory{}
 	}
 	listed := sets.New[api.Key]()

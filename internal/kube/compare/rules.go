@@ -3,7 +3,8 @@
 //
 // Prepare turns rendered objects into targets, and Compare sets them beside the live objects. Doubt
 // is never resolved in favour of Synced or of a prune: it gives Unknown and a ComparisonError. No
-// message or field name holds a value from a Secret. The only I/O is the caller's dry runner and store of verdicts.
+// message or field name holds a value from a Secret. The only I/O is the caller's: its dry runner, its store
+// of verdicts and its WantedBy.
 package compare
 
 import (
@@ -49,6 +50,9 @@ type Subject struct {
 	Discovery *cluster.Discovery
 	// Permits says why the project forbids an object. Nil permits all.
 	Permits func(api.Key) error
+	// WantedBy reports whether the Application with an ID wants an object of the cluster. With nil, the
+	// answer that the status was last given stands.
+	WantedBy func(ctx context.Context, id string, key api.Key) bool
 }
 
 func (s Subject) permits(key api.Key) bool { return s.Permits == nil || s.Permits(key) == nil }

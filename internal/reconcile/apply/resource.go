@@ -78,7 +78,8 @@ func (s *step) writeFor(t *plan.Task, ref objectRef) write {
 				return nil, errors.New("Shared resource found: " + err.Error())
 			}
 		}
-		if desired.Overwrites(t.Item, live) {
+		takenMeanwhile := !t.IsHook() && t.Live != nil && s.owns(t.Live) && s.notForeign(live) != nil
+		if takenMeanwhile || desired.Overwrites(t.Item, live) {
 			return nil, waitFor("a new comparison of", t.Key)
 		}
 		target := compare.WithGatheredRules(t.Target, live)

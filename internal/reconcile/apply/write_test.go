@@ -147,9 +147,8 @@ func TestForce(t *testing.T) {
 	t.Run("spares another Application's object", func(t *testing.T) {
 		f, uid := deployed(t)
 		f.start(force, deployment("web", "two", "image: web"))
-		comparison := f.compare()
 		f.patch("Deployment.apps", "web", metadata("web", "tracking-id=other:apps/Deployment:$APP/web"))
-		require.Contains(t, f.stepWith(comparison).Message, "belongs to Application other")
+		require.Contains(t, f.step().Message, "belongs to Application other")
 		require.Equal(t, uid, f.field("Deployment.apps", "web", "metadata", "uid"))
 	})
 	t.Run("spares an object that was not compared", func(t *testing.T) {
@@ -254,6 +253,20 @@ func TestSharedResource(t *testing.T) {
 	require.Empty(t, f.requests())
 	f.sync(options(), configMap("a", "k: mine"))
 	require.Equal(t, "mine", f.field("ConfigMap", "a", "data", "k"))
+}
+
+func TestAnObjectThatIsTakenOverInMidSyncIsLeft(t *testing.T) {
+	f := setup(t)
+	f.sync(options(), configMap("a", "k: old"))
+	f.start(options(), configMap("a", "k: new"))
+	f.state.Operation.InitiatedBy.Automated = true
+	stale := f.compare()
+	f.patch("ConfigMap", "a", metadata("a", "tracking-id=other:/ConfigMap:$APP/a"))
+	require.Contains(t, f.stepWith(stale).Message, "a new comparison")
+	fresh := f.compare()
+	fresh.Items[0].ManualOnly = true // as when the other Application wants it
+	require.Equal(t, api.PhaseSucceeded, f.stepWith(fresh).Phase)
+	require.Equal(t, "old", f.field("ConfigMap", "a", "data", "k"))
 }
 
 func forbid(kind string) func(api.Key) error {

@@ -125,7 +125,7 @@ func isNoOp(drifted []compare.Item, spare map[api.Key]string, selfHeal bool) (no
 		why, spared := spare[item.Key]
 		switch {
 		case item.ManualOnly, item.Latent && !item.Modified:
-			// A VolatileFieldsWarning says why.
+			// A VolatileFieldsWarning or a SharedResourceWarning says why.
 		case item.Latent:
 			warning = fmt.Sprintf("%s differs at %q, and has done so since before Oars applied it. The next sync will change it.", item.Key.Describe(), item.Field)
 		case selfHeal && spared:

@@ -60,6 +60,8 @@ type Subject struct {
 	Preview *render.Preview
 	// Nodes asks for the descendants of the objects too, for a resource tree.
 	Nodes bool
+	// WantedBy is as in a compare.Subject.
+	WantedBy func(ctx context.Context, id string, key api.Key) bool
 	// OnStep, if not nil, is told of each step as it begins: the server that it talks to, and how many
 	// objects it handles.
 	OnStep func(name, server string, objects int)
@@ -103,7 +105,7 @@ func (s *Subject) Managed(live compare.Live) []compare.Item {
 }
 
 func (s *Subject) compared() compare.Subject {
-	return compare.Subject{App: s.App, Cluster: s.Scope.Cluster, Discovery: s.Discovery, Permits: s.Scope.Permits}
+	return compare.Subject{App: s.App, Cluster: s.Scope.Cluster, Discovery: s.Discovery, Permits: s.Scope.Permits, WantedBy: s.WantedBy}
 }
 
 // Evaluation is one version of an Application, rendered and set against its cluster.

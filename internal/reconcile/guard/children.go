@@ -58,7 +58,7 @@ func (i Inspector) cascading(ctx context.Context, obj *unstructured.Unstructured
 	return apps, nil
 }
 
-// cascadeData goes by what each child lists, whoever has marked it: a child takes back what it still wants.
+// cascadeData goes by what each child lists, whoever has marked it: a child takes back what the other gives up.
 func (i Inspector) cascadeData(ctx context.Context, obj *unstructured.Unstructured) (string, error) {
 	apps, err := i.cascading(ctx, obj)
 	if err != nil {

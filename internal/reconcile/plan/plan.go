@@ -104,7 +104,8 @@ func Build(s Sync) Plan {
 			p.Tasks = append(p.Tasks, t)
 		case !t.IsPrune() && !hook.IsHook(item.Target) && !hook.Skip(item.Target):
 			t.Target, t.ListedAs = withoutStaleKeys(item), s.listedKey(item.Key)
-			if _, found := begun.index[t.id()]; found || !s.ignoresDrift(item) && !s.skipsInSync(item, p.options) {
+			_, found := begun.index[t.id()]
+			if found && !IsDeferred(begun.Of(t)) || !s.ignoresDrift(item) && (found || !s.skipsInSync(item, p.options)) {
 				p.Tasks = append(p.Tasks, t)
 			}
 		}

@@ -33,10 +33,11 @@ type term struct {
 	mu          sync.Mutex
 	index       *appIndex
 	memberships map[string]handover.Memberships // by Application
+	takeovers   takeovers
 }
 
 func newTerm(ctx context.Context, s *Scheduler) *term {
-	t := &term{Scheduler: s, reassign: wake.New(), index: newAppIndex(), memberships: map[string]handover.Memberships{}}
+	t := &term{Scheduler: s, reassign: wake.New(), index: newAppIndex(), memberships: map[string]handover.Memberships{}, takeovers: takeovers{}}
 	t.outbox = newOutbox(s.opts.Queue, handover.NewLedger(s.opts.Redis), &s.watchdog, s.log)
 	t.poller = newPoller(ctx, s, t.outbox)
 	return t
@@ -55,6 +56,7 @@ func (t *term) applicationChanged(old, app *api.Application) {
 			}
 		}
 	}
+	t.outbox.trigger(t.takeovers.update(old, app)...)
 	if old != nil && !t.opts.Fleet.Takes(old) {
 		old = nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/fleet"
 	"github.com/oars-cd/oars/internal/config/pause"
+	"github.com/oars-cd/oars/internal/kube/compare"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 	"github.com/oars-cd/oars/internal/reconcile/hydration"
 	"github.com/oars-cd/oars/internal/server/report"
@@ -193,6 +194,8 @@ func explainDrift(app *api.Application) string {
 		return "Objects that left the source are still there, and automated pruning is off: `oars sync --prune` deletes them."
 	case automated == nil:
 		return "Automated sync is off: `oars diff` shows the changes, and `oars sync` applies them."
+	case len(compare.TakenBy(status)) > 0 && !SyncFailed(state):
+		return "Automated syncs leave what another Application has taken over: remove it from one of the two."
 	case tried && SyncFailed(state):
 		return "A revision that failed is not synced again by itself: push a commit, or run `oars sync`. Self-heal waits until then."
 	case tried && status.Condition(api.VolatileFieldsWarning) != "":

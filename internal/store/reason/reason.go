@@ -22,7 +22,7 @@ const (
 	SourceDown queue.Reason = "source-down"
 	// Settings is a change to argocd-cm, a project, or a cluster or repository Secret.
 	Settings queue.Reason = "settings"
-	// Dependency is a change in an Application that this one depends on.
+	// Dependency is a change in an Application that this one depends on, or leaves an object to.
 	Dependency queue.Reason = "dependency"
 	// Rollout is a RolloutPolicy that has a new ruling on the Application.
 	Rollout queue.Reason = "rollout"
