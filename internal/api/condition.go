@@ -87,5 +87,12 @@ func (s *Status) Condition(kind ConditionType) string {
 	return ""
 }
 
+// ComparisonFailed reports whether a condition says that the sync status and the health cannot be relied on.
+func (s *Status) ComparisonFailed() bool {
+	return slices.ContainsFunc(s.Conditions, func(c Condition) bool {
+		return c.Type == ComparisonError || c.Type == InvalidSpecError || c.Type == UnknownError
+	})
+}
+
 // Stamp returns a time as the API server will store it: in whole seconds.
 func Stamp(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second)} }

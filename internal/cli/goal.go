@@ -59,7 +59,7 @@ func (p *program) waitCommand() *cobra.Command {
 	return c
 }
 
-// judge trusts no status that is outdated, or that a sync is about to replace.
+// judge trusts no status that is outdated or from a comparison that failed, or that a sync is about to replace.
 func (g goal) judge(_, app *api.Application) (result, string) {
 	state, row := app.Status.OperationState, view.RowOf(app, nil, time.Now())
 	text := view.Standing(row.Sync, row.Revisions, row.Health)
@@ -76,6 +76,8 @@ func (g goal) judge(_, app *api.Application) (result, string) {
 		return resultRequested, text + "; " + outdated
 	case g.revision != "" && view.SyncFailed(state) && state.SyncResult != nil && g.among(state.SyncResult.AllRevisions()):
 		return resultFailed, "sync " + string(state.Phase) + ": " + state.Message
+	case app.Status.ComparisonFailed(), row.Sync == api.SyncUnknown, app.Status.Condition(api.WaitingWarning) != "":
+		return resultRequested, text // Its health is then that of what was deployed before.
 	case g.revision != "" && !g.among(row.Revisions), (g.synced || g.revision != "") && row.Sync != api.Synced, g.healthy && row.Health != api.Healthy:
 		return resultRequested, text
 	}

@@ -99,16 +99,12 @@ func nothingToDo(app *api.Application) string {
 		return "the Application is being deleted"
 	case status.Sync.Status == api.Synced:
 		return "the Application is Synced"
-	case status.Sync.Status != api.OutOfSync, slices.ContainsFunc(status.Conditions, voidsComparison):
+	case status.Sync.Status != api.OutOfSync, status.ComparisonFailed():
 		return "the comparison failed"
 	case !automated.Prune && !slices.ContainsFunc(status.Resources, needsApply) && status.Condition(api.HookChangedWarning) == "" && !app.NamespaceMetadataChanged():
 		return "only pruning is left to do, and automated pruning is off"
 	}
 	return ""
-}
-
-func voidsComparison(c api.Condition) bool {
-	return c.Type == api.ComparisonError || c.Type == api.InvalidSpecError || c.Type == api.UnknownError
 }
 
 // isTarget reports whether the source asks for the object. Hooks, and objects that are only listed,
