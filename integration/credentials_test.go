@@ -14,9 +14,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/testbed"
 	"github.com/oars-cd/oars/internal/testbed/helmbed"
 	"github.com/oars-cd/oars/internal/testbed/stack"
 	"github.com/oars-cd/oars/internal/testbed/webbed"
@@ -149,4 +151,44 @@ func TestCredentialsStayWithTheirHostAndProject(t *testing.T) {
 	tenant.create(nil)
 	tenant.condition(api.ComparisonError)
 	assert.Nil(t, tenant.configMap("a"))
+}
+
+// The status repeats the spec for Argo CD's sake. Nothing else may.
+func TestAPasswordInARepoURLIsShownNowhere(t *testing.T) {
+	port, err := testbed.ReservePort()
+	require.NoError(t, err)
+	t.Cleanup(port.Release)
+	s := setupAlone(t, stack.Options{Kube: shared.Kube, Schedulers: 1, Workers: 1, SchedulerArgs: []string{"--dashboard-listen=" + port.Addr()}})
+	private := webbed.Serve(t, webbed.BehindPassword("oars", repoPassword, s.Git.Handler)).URL
+	address := strings.Replace(s.repo.URL, s.Git.URL, strings.Replace(private, "://", "://oars:"+repoPassword+"@", 1), 1)
+	s.app.Spec.Source.RepoURL = address
+	s.deploy(files{"a.yaml": configMap("a", "1")})
+	s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"syncPolicy": null}}`))
+	s.push(files{"a.yaml": configMap("a", address)})
+	s.wait("the change", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
+
+	shown := map[string]string{"diff": s.oars(1, "diff APP", "***@"), "history": s.oars(0, "history APP -o json", private)}
+	s.must(s.PatchApp(s.ctx(), s.name, fmt.Sprintf(`{"spec": {"source": {"repoURL": %q}}}`, address+"-gone")))
+	s.condition(api.ComparisonError)
+	for _, line := range []string{"why APP -o json", "status -o json"} {
+		shown[line] = s.oars(0, line+s.serverFlag())
+	}
+	scheduler, page := s.Nodes(stack.Scheduler)[0].URL, "http://"+port.Addr()
+	app := page + "/applications/" + s.Namespace + "/" + s.name
+	for _, address := range []string{page, page + "/system", app, app + "/history", app + "/events", scheduler + "/metrics", s.Nodes(stack.Worker)[0].URL + "/metrics"} {
+		shown[address], err = testbed.Get(s.ctx(), address)
+		s.must(err)
+	}
+	events, err := s.Kube.Client.CoreV1().Events(s.Namespace).List(s.ctx(), metav1.ListOptions{})
+	s.must(err)
+	shown["Events"], shown["logs"] = events.String(), s.Logs("", 1<<20)
+	client := s.Redis.Client()
+	defer client.Close()
+	s.must(client.ConfigSet(s.ctx(), "rdbcompression", "no").Err())
+	for _, key := range client.Keys(s.ctx(), "*").Val() {
+		shown["Redis key "+key] = key + client.Dump(s.ctx(), key).Val()
+	}
+	for where, text := range shown {
+		assert.False(t, strings.Contains(text, repoPassword), "%s shows the password", where)
+	}
 }

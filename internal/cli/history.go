@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/redact"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 	"github.com/oars-cd/oars/internal/server/view"
@@ -23,9 +24,30 @@ func (p *program) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.show(append([]api.HistoryEntry{}, app.Status.History...), func(g *page) { g.history(app, time.Now()) }, exitOK)
+			return s.show(withoutLogins(app), func(g *page) { g.history(app, time.Now()) }, exitOK)
 		}),
 	}
+}
+
+// withoutLogins returns a copy of the history whose URLs hold no credentials.
+func withoutLogins(app *api.Application) []api.HistoryEntry {
+	history := append([]api.HistoryEntry{}, app.DeepCopy().Status.History...)
+	hide := func(source *api.Source) {
+		if source.RepoURL = redact.URL(source.RepoURL); source.Helm != nil {
+			for i, file := range source.Helm.ValueFiles {
+				source.Helm.ValueFiles[i] = redact.URLs(file)
+			}
+		}
+	}
+	for _, entry := range history {
+		if entry.Source != nil {
+			hide(entry.Source)
+		}
+		for i := range entry.Sources {
+			hide(&entry.Sources[i])
+		}
+	}
+	return history
 }
 
 func (g *page) history(app *api.Application, now time.Time) {

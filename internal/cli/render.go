@@ -35,8 +35,10 @@ func (p *program) renderCommand() *cobra.Command {
 				return err
 			}
 			for _, obj := range objects {
-				if f.maskSecrets && api.KeyOf(obj).IsSecret() {
-					redact.Secret(nil, obj.Object)
+				if f.maskSecrets {
+					if err := mask(obj); err != nil {
+						return err
+					}
 				}
 			}
 			return p.printObjects(objects)
@@ -45,6 +47,18 @@ func (p *program) renderCommand() *cobra.Command {
 	f.add(c)
 	p.plugins.Add(c.Flags())
 	return c
+}
+
+// mask hides the values of a Secret, and the logins in the URLs of any object.
+func mask(obj *unstructured.Unstructured) error {
+	if api.KeyOf(obj).IsSecret() {
+		redact.Secret(nil, obj.Object)
+	}
+	text, err := obj.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return obj.UnmarshalJSON([]byte(redact.Logins(string(text))))
 }
 
 func (p *program) readApplications(file string) ([]*api.Application, error) {

@@ -96,3 +96,12 @@ func TestManagedSecretShowsItsChangeAndNoValue(t *testing.T) {
 	assert.Equal(t, []map[string]string{after, before, before, after},
 		[]map[string]string{data(resources[0].Target), data(resources[0].Live), data(resources[0].NormalizedLive), data(resources[0].PredictedLive)})
 }
+
+func TestAChildShowsNoPasswordOfItsRepository(t *testing.T) {
+	child := parse(t, `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {source: {repoURL: "https://ci:hunter1@git.test/a"}}}`)
+	obj := &unstructured.Unstructured{Object: child}
+	shown := resourceOf(compare.Item{Key: api.KeyOf(obj), Target: obj, Live: obj}, compare.Sides{Live: child, Predicted: child}, nil)
+	for _, state := range []string{shown.Target, shown.Live, shown.NormalizedLive, shown.PredictedLive} {
+		assert.Equal(t, fields{"source": fields{"repoURL": "https://***@git.test/a"}}, parse(t, state)["spec"])
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/redact"
 	"github.com/oars-cd/oars/internal/kube/compare"
 )
 
@@ -65,6 +66,12 @@ func resourceOf(item compare.Item, sides compare.Sides, maskedAnnotations []stri
 	}
 	if r.PredictedLive = r.NormalizedLive; !sides.Same {
 		r.PredictedLive = string(encode(sides.Predicted))
+	}
+	if item.Key.Group == api.Group {
+		// A child Application repeats its repoURL, which those who see only its parent may have no right to read.
+		for _, state := range []*string{&r.Target, &r.Live, &r.NormalizedLive, &r.PredictedLive} {
+			*state = redact.Logins(*state)
+		}
 	}
 	if item.Live != nil {
 		r.ResourceVersion = item.Live.GetResourceVersion()

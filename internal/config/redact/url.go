@@ -11,6 +11,8 @@ var (
 	// notAPort matches a password that has lost its @.
 	notAPort  = regexp.MustCompile(`^([^/:\[]*):[^/]*[^/\d][^/]*`)
 	urlInText = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"]*[^\s"'.,:;)\]` + "`]")
+	// loginInDocument stops at a quote, so that it never spans two strings of JSON. A repoURL can lack its scheme.
+	loginInDocument = regexp.MustCompile(`(://|repoURL[\\":' ]+)[^/@\s"]*:[^/\s"]*@|(https?://)[^/@\s"]+@`)
 )
 
 // URL returns a URL without its user, password and query. It works on the text, so that it also covers
@@ -26,6 +28,14 @@ func URLs(text string) string {
 		return text
 	}
 	return urlInText.ReplaceAllStringFunc(text, URL)
+}
+
+// Logins masks the user and password of each URL in JSON or YAML, and changes nothing else.
+func Logins(document string) string {
+	if !strings.Contains(document, "@") {
+		return document
+	}
+	return loginInDocument.ReplaceAllString(document, "$1$2"+mask+"@")
 }
 
 // splitURL returns what may be shown of a URL, and the credentials that it holds.

@@ -1,5 +1,5 @@
-// Package diffs shows people how objects differ, with the values of Secrets masked. `oars diff` works a diff out
-// for itself. For the dashboard, a worker leaves in Redis the diff of the comparison that the status is about.
+// Package diffs shows people how objects differ, with the values of Secrets and the logins in URLs masked.
+// `oars diff` works a diff out for itself. For the dashboard, a worker leaves in Redis the diff of the comparison that the status is about.
 package diffs
 
 import (
@@ -21,7 +21,8 @@ func Unified(key api.Key, before, after *unstructured.Unstructured) (string, err
 	if key.IsSecret() {
 		redact.Secret(from, to)
 	}
-	return hunksOf(from, to)
+	hunks, err := hunksOf(from, to)
+	return redact.Logins(hunks), err
 }
 
 func hunksOf(from, to map[string]any) (_ string, err error) {
