@@ -1,12 +1,15 @@
 package integration
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/api"
 )
@@ -114,4 +117,38 @@ func TestGeneratedSecretOutlastsASlip(t *testing.T) {
 	s.waitHolds(1)
 	s.oars(0, "approve APP --wait")
 	assert.Empty(t, passwords())
+}
+
+func TestRenamingLosesNoGeneratedPassword(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.SyncPolicy.Automated.SelfHeal = false
+	s.deploy(files{
+		"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "values.yaml": "{name: old, key: old}",
+		"templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: {{ .Values.name }}, labels: {a: b}}\nstringData: { {{ .Values.key }}: {{ randAlphaNum 24 | quote }} }\n",
+	})
+	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+	read := func(name string) map[string][]byte {
+		secret, err := secrets.Get(s.ctx(), name, metav1.GetOptions{})
+		s.must(err)
+		require.Nil(t, secret.DeletionTimestamp)
+		return secret.Data
+	}
+	before := read("old")
+
+	// The Secret is as Argo CD would have left it, with no mark of its generated value. The label shows that Oars has seen that.
+	unmarked := []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`)
+	_, err := secrets.Patch(s.ctx(), "old", types.MergePatchType, unmarked, metav1.PatchOptions{})
+	s.must(err)
+	s.wait("the missing mark", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
+	s.push(files{"values.yaml": "{name: new, key: old}"})
+	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/old is held: it has generated values")
+	assert.Equal(t, before, read("old"))
+
+	before = read("new")
+	revision := s.push(files{"values.yaml": "{name: new, key: new}"})
+	s.operation("the sync", func(state *api.OperationState) bool { return !state.Active() && state.SyncResult.Revision == revision })
+	assert.Contains(t, s.condition(api.VolatileFieldsWarning), "the key old is removed")
+	assert.Equal(t, before, read("new"))
+	s.sync(api.SyncOperation{})
+	assert.Equal(t, []string{"new"}, slices.Collect(maps.Keys(read("new"))))
 }

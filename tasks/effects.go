@@ -148,6 +148,9 @@ func (t *task) runWave(ctx context.Context, a *attempt) (*operation.WaveResult, 
 	}
 	objects := 0
 	if a.Result != nil {
+		if err := t.markGenerated(ctx, a.Evaluation); err != nil {
+			return nil, err
+		}
 		objects = len(a.Result.Items)
 	}
 	t.step("apply", server, objects)

@@ -97,6 +97,14 @@ func (d *Desired) Keys() []api.Key {
 	return keys
 }
 
+// Target returns the target or the hook that has a key, or nil.
+func (d *Desired) Target(key api.Key) *unstructured.Unstructured {
+	if t := d.byKey[key]; t != nil {
+		return t.object
+	}
+	return nil
+}
+
 // Version returns the API version, without its group, in which a target is written.
 func (d *Desired) Version(key api.Key) string {
 	if t := d.byKey[key]; t != nil {

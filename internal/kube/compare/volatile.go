@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -98,6 +99,11 @@ func (c *comparison) judgeVolatile(t *target, live *unstructured.Unstructured) (
 			wrong, manualOnly = p.String(), manualOnly || field.Missing
 			c.report(conditionf(api.VolatileFieldsWarning,
 				"%s: %s. Nothing is overwritten: restore the value, or replace it with `oars sync --regenerate=%s`", where, field.Problem, name))
+		case c.replacedKey(t, p, live) != "":
+			wrong, manualOnly = p.String(), true
+			c.report(conditionf(api.VolatileFieldsWarning,
+				"%s: a new value would be drawn while the key %s is removed, as if that was renamed. Copy its value if it is still in use, and then run a manual sync",
+				where, c.replacedKey(t, p, live)))
 		case field.Overridden:
 			c.report(conditionf(api.VolatileFieldsWarning,
 				"%s: the chart prefers what lookup finds to the value that the source gives. Apply that with `oars sync --regenerate=%s`", where, name))
@@ -107,6 +113,22 @@ func (c *comparison) judgeVolatile(t *target, live *unstructured.Unstructured) (
 		}
 	}
 	return wrong, manualOnly
+}
+
+// replacedKey returns a key that a sync would remove from a Secret while it draws the value at a path, or "".
+// A chart that renames a key does that, and the old one may hold the only copy of a password.
+func (c *comparison) replacedKey(t *target, p path, live *unstructured.Unstructured) string {
+	if live == nil || !t.key.IsSecret() || t.role.hook || len(p) != 2 || p[0] != "data" || at(live.Object, p...) != nil {
+		return ""
+	}
+	others := managedFields(live.Object, func(entry any) bool { return !slices.Contains(deployers, text(entry, "manager")) })
+	for _, key := range slices.Sorted(maps.Keys(object(live.Object, "data"))) {
+		moves := reflect.DeepEqual(at(live.Object, "data", key), at(t.object.Object, p...))
+		if at(t.object.Object, "data", key) == nil && !moves && !others.names(live.Object, path{"data", key}) {
+			return key
+		}
+	}
+	return ""
 }
 
 // comparedFields returns the generated fields that ignoreDifferences does not name.

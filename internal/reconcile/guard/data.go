@@ -81,12 +81,17 @@ func ownData(obj *unstructured.Unstructured, rules settings.Guard, server string
 	switch kind := obj.GroupVersionKind().GroupKind(); {
 	case rules.StoresData(kind.Group, kind.Kind, server):
 		return "it stores data"
-	case kind == kindSecret && slices.Contains(strings.Fields(obj.GetAnnotations()[api.AnnotationInputs]), api.InputGenerated):
+	case IsGenerated(obj):
 		return hasGeneratedValues
 	case kind == kindStatefulSet && deletesClaims(obj, whenDeleted):
 		return "its claims would be deleted with it"
 	}
 	return ""
+}
+
+// IsGenerated reports whether an object is a Secret that is marked as having generated values.
+func IsGenerated(obj *unstructured.Unstructured) bool {
+	return api.KeyOf(obj).IsSecret() && slices.Contains(strings.Fields(obj.GetAnnotations()[api.AnnotationInputs]), api.InputGenerated)
 }
 
 func (i Inspector) storesData(kind schema.GroupKind) bool {
