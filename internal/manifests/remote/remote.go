@@ -23,6 +23,9 @@ const (
 	indexKey     = "oars:1:remotes"
 	recordFormat = 1
 	redisTimeout = 5 * time.Second
+	// indexLife is how long the hash outlasts the last poll. Only a poll removes the Records of Applications
+	// that are gone, so with polls turned off no write may put its end off.
+	indexLife = 7 * 24 * time.Hour
 )
 
 // Remote is a file by URL or else a Ref, as a render found it.
@@ -64,7 +67,13 @@ func (x Index) Put(ctx context.Context, app string, record Record) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
-	return x.Redis.HSet(ctx, indexKey, app, x.Sealer.Seal(indexKey+" "+app, text)).Err()
+	pipe := x.Redis.Pipeline()
+	pipe.HSet(ctx, indexKey, app, x.Sealer.Seal(indexKey+" "+app, text))
+	left := pipe.TTL(ctx, indexKey)
+	if _, err := pipe.Exec(ctx); err != nil || left.Val() >= 0 {
+		return err
+	}
+	return x.Redis.Expire(ctx, indexKey, indexLife).Err()
 }
 
 // Delete removes an Application's Record.
@@ -74,11 +83,14 @@ func (x Index) Delete(ctx context.Context, app string) error {
 	return x.Redis.HDel(ctx, indexKey, app).Err()
 }
 
-// All returns the Records. One that cannot be read is empty, and so matches no settings.
+// All returns the Records, and renews their life. One that cannot be read is empty, and so matches no settings.
 func (x Index) All(ctx context.Context) (map[string]Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
 	sealed, err := x.Redis.HGetAll(ctx, indexKey).Result()
+	if len(sealed) > 0 {
+		err = x.Redis.Expire(ctx, indexKey, indexLife).Err()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the remotes of Applications from Redis: %w", err)
 	}
