@@ -148,6 +148,7 @@ func TestInflatedCharts(t *testing.T) {
 	v := func(text string) map[string]string { return map[string]string{"v": text} }
 	examples := []example{
 		{name: "yes is text", files: inflating(plain, "", "data: {v: yes}"), data: v("yes")},
+		{name: "no value in braces is empty text", files: inflating(plain, "", "data: {v: }"), data: v("")},
 		{name: "a block of text", files: inflating(plain, "", "data:\n  v: >\n    a\n\n      b\n    c # d\n"), data: v("a\n\n  b\nc # d\n")},
 		{name: "a repeated key, on which it fails", files: inflating(plain, "", "data: {v: a, v: b}"), data: v("b")},
 		{name: "a repeated key that loses content", files: inflating(plain, "", "data: {a: b}\ndata: {c: d}"), err: "templates/a.yaml, line"},

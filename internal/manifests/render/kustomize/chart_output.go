@@ -53,6 +53,13 @@ func tidy(node *kyaml.Node) {
 	case node.Kind == kyaml.ScalarNode && node.ShortTag() == kyaml.NodeTagString && node.Style != 0:
 		node.Style = kyaml.DoubleQuotedStyle
 	case node.Kind == kyaml.MappingNode:
+		for _, child := range node.Content {
+			// Kustomize prints the missing value in {a: } as an empty string.
+			if node.Style == kyaml.FlowStyle && child.ShortTag() == kyaml.NodeTagNull && child.Value == "" {
+				child.SetString("")
+				child.Style = kyaml.DoubleQuotedStyle
+			}
+		}
 		node.Style = 0
 		seen := map[string]bool{}
 		for i := len(node.Content) - 2; i >= 0; i -= 2 {
