@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
@@ -50,4 +51,22 @@ func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	})
 	expect("a dry run", 1, api.Synced)
 	expect("the server's verdict, which has a life of its own", 1, api.Synced)
+}
+
+func TestADiffThatRestsOnTheStatusIsNotKept(t *testing.T) {
+	s := newScene(t)
+	rules, deployed := NewRules(s.settings), parseAll(t, configMap("a"))[0]
+	deployed.SetNamespace(s.subject.App.Spec.Destination.Namespace)
+	deployed.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "helm", Operation: metav1.ManagedFieldsOperationUpdate}})
+	desired, err := rules.Prepare(s.subject, parseAll(t, configMap("a")), nil)
+	require.NoError(t, err)
+	deployed.SetAnnotations(desired.targets[0].object.GetAnnotations())
+	live := liveOf(deployed)
+	live.Diffs = new(DiffCache)
+
+	status := &s.subject.App.Status
+	status.History, status.Resources, status.Sync.Status = nil, []api.ResourceStatus{{}}, api.SyncUnknown
+	require.Equal(t, api.Synced, rules.Compare(t.Context(), desired, live, s.dryRun).Sync)
+	status.Sync.Status = api.OutOfSync
+	require.Equal(t, api.OutOfSync, rules.Compare(t.Context(), desired, live, s.dryRun).Sync, "the first sync is to record the manifest")
 }
