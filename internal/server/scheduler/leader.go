@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ import (
 
 // A standby looks at the Lease every one to 2.2 s. So it leads within 2.2 s of a clean stop, a second
 // more of a crash, and leaseDuration plus 4.4 s of a leader's silence. A leader that cannot renew gives
-// up after at most renewEvery plus renewDeadline.
+// up after at most renewEvery plus renewDeadline, and one that was replaced at its next renewal.
 const (
 	leaderLease   = report.LeaderLease
 	leaseDuration = 12 * time.Second
@@ -44,16 +45,19 @@ func (s *Scheduler) campaign(ctx context.Context) error {
 		},
 	}
 	for ctx.Err() == nil {
-		config.Lock = &leaderLock{died: s.replicas.died, Interface: &resourcelock.LeaseLock{
+		election, stepDown := context.WithCancel(ctx)
+		config.Lock = &leaderLock{died: s.replicas.died, stepDown: stepDown, Interface: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: s.opts.Fleet.Namespace(), Name: leaderLease},
 			Client:     oneNamespace{s.leases},
 			LockConfig: resourcelock.ResourceLockConfig{Identity: s.opts.Name},
 		}}
 		elector, err := leaderelection.NewLeaderElector(config)
 		if err != nil {
+			stepDown()
 			return fmt.Errorf("setting up leader election: %w", err)
 		}
-		elector.Run(ctx)
+		elector.Run(election)
+		stepDown()
 	}
 	oneTerm.Lock()
 	defer oneTerm.Unlock()
@@ -63,13 +67,23 @@ func (s *Scheduler) campaign(ctx context.Context) error {
 // leaderLock is the leader's Lease as the elector is to see it.
 type leaderLock struct {
 	resourcelock.Interface
-	died    func(identity string) bool
-	renewed time.Time
+	died     func(identity string) bool
+	stepDown func()
+	renewed  time.Time
 }
 
+var errReplaced = errors.New("another scheduler has taken over")
+
 // Get shows the Lease of a dead holder as free. The write that takes it fails if it was renewed meanwhile.
+//
+// A leader can be taken for dead and replaced while it works. The elector would lead on until renewDeadline,
+// and if it stopped before its next renewal it would release its successor's Lease.
 func (l *leaderLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
+	if err == nil && !l.renewed.IsZero() && record.HolderIdentity != l.Identity() {
+		l.stepDown()
+		return nil, nil, errReplaced
+	}
 	if err == nil && l.died(record.HolderIdentity) {
 		record.HolderIdentity = ""
 	}
