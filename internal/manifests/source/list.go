@@ -66,7 +66,8 @@ func (s *Store) listing(ctx context.Context, w listingQuery, deadline time.Time)
 	}
 }
 
-// knownListing returns the later of this process' listing and the published one, if that will do.
+// knownListing returns the later of this process' listing and the published one, if that will do. If the
+// published one is later but gone, neither will: it may have shown the commit that a task was queued for.
 func (s *Store) knownListing(ctx context.Context, w listingQuery, n cacheStatus) *listing {
 	behind := func(l *listing) bool {
 		return !n.published.IsZero() && !n.published.Before(w.notBefore) && (!s.current(l) || l.at.Before(n.published))
@@ -81,7 +82,7 @@ func (s *Store) knownListing(ctx context.Context, w listingQuery, n cacheStatus)
 			}
 		}
 	}
-	if !s.current(l) || l.at.Before(w.notBefore) {
+	if !s.current(l) || l.at.Before(w.notBefore) || behind(l) {
 		return nil
 	}
 	return l

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
 
+	"github.com/oars-cd/oars/internal/store/cache"
 	"github.com/oars-cd/oars/internal/store/seal"
 )
 
@@ -20,6 +21,8 @@ const (
 	// cannot tell a slow server from a process that has died or whose network is broken.
 	lockTTL    = 2 * time.Second
 	redisLimit = time.Second
+	// largeListing is the size from which a listing is kept in the budgeted cache, where it gives way to the queue.
+	largeListing = 16 << 10
 )
 
 var (
@@ -42,6 +45,7 @@ func (c *clock) set(now time.Time) { c.offset.Store(int64(time.Until(now))) }
 type listingCache struct {
 	redis        *redis.Client
 	sealer       *seal.Sealer
+	large        *cache.Cache
 	clock        *clock
 	logger       *slog.Logger
 	broken       prometheus.Counter
@@ -51,7 +55,7 @@ type listingCache struct {
 
 func newListingCache(client *redis.Client, sealer *seal.Sealer, clock *clock, logger *slog.Logger, broken prometheus.Counter) *listingCache {
 	return &listingCache{
-		redis: client, sealer: sealer, clock: clock, logger: logger, broken: broken,
+		redis: client, sealer: sealer, large: cache.New(client, sealer), clock: clock, logger: logger, broken: broken,
 		warnings: rate.Sometimes{Interval: time.Minute},
 		claim:    redis.NewScript(claimLua), store: redis.NewScript(publishLua),
 	}
@@ -91,48 +95,53 @@ func (c *listingCache) status(ctx context.Context, id, token string) cacheStatus
 	return n
 }
 
-// read returns the published listing, or nil.
-func (c *listingCache) read(ctx context.Context, id string) *listing {
+func (c *listingCache) largeKey(id string) string { return "listing:" + c.sealer.Digest("listing", id) }
+
+// read returns the listing that Redis holds, or nil. A large one can be gone, or be older than the published start.
+func (c *listingCache) read(ctx context.Context, id string) (l *listing) {
 	ctx, cancel := context.WithTimeout(ctx, redisLimit)
 	defer cancel()
 	key := c.keys(id)[0]
-	sealed, err := c.redis.HGet(ctx, key, "body").Bytes()
-	if err != nil {
-		c.warn("a listing could not be read from Redis", err)
-		return nil
-	}
-	var l *listing
-	data, err := c.sealer.Open(key+" body", sealed)
+	data, err := c.redis.HGet(ctx, key, "body").Bytes()
 	if err == nil {
+		data, err = c.sealer.Open(key+" body", data)
+	} else if errors.Is(err, redis.Nil) {
+		data, err = c.large.Get(ctx, c.largeKey(id))
+	}
+	if err == nil && data != nil {
 		l, err = decodeListing(data)
 	}
-	if err != nil {
+	if errors.Is(err, seal.ErrBroken) || errors.Is(err, errListingFormat) {
 		c.broken.Inc()
-		c.warn("a listing in Redis is ignored", err)
 	}
+	c.warn("a listing in Redis could not be used", err)
 	return l
 }
 
-// publish releases the lock, and stores the listing that this process made unless it is nil.
+// publish releases the lock, and stores the listing that this process made unless it is nil. Its start is
+// stored even if the listing finds no room, so that other processes know theirs to be outdated.
 func (c *listingCache) publish(ctx context.Context, id, token string, l *listing) {
 	if c.redis == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisLimit)
-	defer cancel()
-	keys := c.keys(id)
+	ctx, keys := context.WithoutCancel(ctx), c.keys(id)
 	var at int64
 	var sealed []byte
 	if l != nil {
-		at, sealed = l.at.UnixMicro(), c.sealer.Seal(keys[0]+" body", l.encode())
+		at = l.at.UnixMicro()
+		if data := l.encode(); len(data) < largeListing {
+			sealed = c.sealer.Seal(keys[0]+" body", data)
+		} else {
+			c.warn("a large listing is not shared", c.large.Put(ctx, c.largeKey(id), data))
+		}
 	}
-	if err := c.store.Run(ctx, c.redis, keys, token, at, sealed, listingLife.Milliseconds()).Err(); err != nil {
-		c.warn("a listing could not be written to Redis", err)
-	}
+	ctx, cancel := context.WithTimeout(ctx, redisLimit)
+	defer cancel()
+	c.warn("a listing could not be written to Redis", c.store.Run(ctx, c.redis, keys, token, at, sealed, listingLife.Milliseconds()).Err())
 }
 
 func (c *listingCache) warn(message string, err error) {
-	if !errors.Is(err, redis.Nil) && !errors.Is(err, context.Canceled) {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		c.warnings.Do(func() { c.logger.Warn(message, "error", err) })
 	}
 }

@@ -211,15 +211,38 @@ func TestFailuresStayInTheirProcess(t *testing.T) {
 func TestResolveAmongManyRefsReadsTheListingOnce(t *testing.T) {
 	f := newFleet(t)
 	ref, s := f.repo.ref("1.*"), newStore(t, f.options)
-	var items []item
-	for i := range 10_000 {
-		items = append(items, item{name: fmt.Sprintf("refs/tags/v%d.%d.0", i/100, i%100), value: fmt.Sprintf("%040d", i)})
-	}
-	s.shared.publish(t.Context(), ref.Listing(), "token", newListing(f.now(t), items))
+	s.shared.publish(t.Context(), ref.Listing(), "token", newListing(f.now(t), manyTags()))
 
 	allocations := testing.AllocsPerRun(50, func() {
 		require.Equal(t, fmt.Sprintf("%040d", 199), resolve(t, s, ref, time.Time{}))
 	})
 	require.Less(t, allocations, 1000.0)
-	require.Contains(t, f.options.Redis.Info(t.Context(), "commandstats").Val(), "cmdstat_hget:calls=53,", "a look for each, one to post and one read")
+	require.Contains(t, f.options.Redis.Info(t.Context(), "commandstats").Val(), "cmdstat_hget:calls=55,", "a look for each, two to post and two to read")
+}
+
+func manyTags() (items []item) {
+	for i := range 10_000 {
+		items = append(items, item{name: fmt.Sprintf("refs/tags/v%d.%d.0", i/100, i%100), value: fmt.Sprintf("%040d", i)})
+	}
+	return items
+}
+
+func TestALargeListingGivesWay(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	ctx, client, ref := t.Context(), f.options.Redis, f.repo.ref("main")
+	poller, worker := newStore(t, f.options), newStore(t, f.options)
+	poll := func(commit string) {
+		poller.shared.publish(ctx, ref.Listing(), "token", newListing(f.now(t), append(manyTags(), item{name: "refs/heads/main", value: commit})))
+	}
+	poll(f.first)
+	require.Equal(t, f.first, resolve(t, worker, ref, time.Time{}))
+	require.Zero(t, f.listings.Load())
+	require.Less(t, client.MemoryUsage(ctx, poller.shared.keys(ref.Listing())[0]).Val(), int64(1000), "what cannot be evicted")
+
+	second := f.repo.commit(files{"a": "2"})
+	poll(second)
+	require.NoError(t, poller.shared.large.Delete(ctx, poller.shared.largeKey(ref.Listing())))
+	require.Equal(t, second, resolve(t, worker, ref, time.Time{}), "an evicted listing still outdates the worker's own")
+	require.EqualValues(t, 1, f.listings.Load())
 }
