@@ -245,9 +245,17 @@ type WorkerInfo struct {
 func (q *Queue) Workers(ctx context.Context) ([]WorkerInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.periods.timeout)
 	defer cancel()
-	texts, err := q.client.HVals(ctx, workersKey).Result()
-	if err != nil {
+	pipe := q.client.Pipeline()
+	now, listed, expiries := pipe.Time(ctx), pipe.HGetAll(ctx, workersKey), pipe.ZRangeWithScores(ctx, presentKey, 0, -1)
+	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("listing workers: %w", err)
+	}
+	// A full Redis refuses the heartbeats, and also the sweep that would remove these.
+	texts := listed.Val()
+	for _, expiry := range expiries.Val() {
+		if int64(expiry.Score) < now.Val().UnixMilli() {
+			delete(texts, fmt.Sprint(expiry.Member))
+		}
 	}
 	workers := make([]WorkerInfo, 0, len(texts))
 	for _, text := range texts {

@@ -103,6 +103,7 @@ func TestOutOfMemory(t *testing.T) {
 	receive(t, first.context().Done())
 	require.ErrorIs(t, context.Cause(first.context()), ErrLeaseLost)
 	require.NoError(t, w.Alive())
+	eventually(t, "the worker to leave the list", func() bool { workers, err := r.Workers(ctx); return err == nil && len(workers) == 0 })
 
 	require.NoError(t, r.redis.ConfigSet(ctx, "maxmemory", "0").Err())
 	for ran := map[string]bool{}; !ran[app] || !ran["ns/refused"]; {

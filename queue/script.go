@@ -17,6 +17,7 @@ const (
 	quarantinedKey = keyPrefix + "quarantined"
 	timersKey      = keyPrefix + "timers"
 	workersKey     = keyPrefix + "workers"
+	presentKey     = keyPrefix + "present"
 	wakeChannel    = keyPrefix + "wake"
 )
 
