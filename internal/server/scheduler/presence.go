@@ -28,9 +28,11 @@ type presence struct {
 	subscribed bool
 	// doubted is when Redis last lost this replica, and so perhaps the others too.
 	doubted time.Time
+	// cutOff says that the last look did not find even this replica.
+	cutOff  bool
 	missing map[string]bool // at the last look
-	// left holds when each replica was found gone. Only being seen again clears it, so one that lives
-	// but cannot be seen is deposed once, and not over and over.
+	// left holds when each replica was found gone. Only being seen again clears it, so two that reach
+	// Redis but cannot see each other do not depose each other over and over.
 	left map[string]time.Time
 }
 
@@ -63,6 +65,19 @@ func (p *presence) announced() bool {
 	return p.subscribed
 }
 
+// annotation returns this replica's value of annotationPresent, which is "" until it has subscribed.
+func (p *presence) annotation() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case !p.subscribed:
+		return ""
+	case p.cutOff:
+		return presenceCutOff
+	}
+	return "true"
+}
+
 // look asks Redis about the other replicas, by the names of their Leases. It reports whether one has just left.
 func (p *presence) look(ctx context.Context, others []string) bool {
 	if len(others) == 0 || !p.announced() {
@@ -83,7 +98,7 @@ func (p *presence) judge(others []string, subscribers map[string]int64, now time
 	defer p.mu.Unlock()
 	before := p.missing
 	p.missing = map[string]bool{}
-	if subscribers[presenceChannel(p.own)] == 0 {
+	if p.cutOff = subscribers[presenceChannel(p.own)] == 0; p.cutOff {
 		p.doubted = now
 	}
 	if now.Sub(p.doubted) < leaseDuration {
@@ -101,11 +116,13 @@ func (p *presence) judge(others []string, subscribers map[string]int64, now time
 	return anyLeft
 }
 
-// leftSince reports whether a replica was found gone after it last renewed its Lease.
-func (p *presence) leftSince(name string, heard time.Time) bool {
+// gone reports whether a replica can do no work. Either it left Redis after it last renewed its Lease, or it
+// has left, and says that it cannot reach Redis while this one can.
+func (p *presence) gone(name string, other replica) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.left[name].After(heard)
+	left := p.left[name]
+	return left.After(other.heard) || !left.IsZero() && other.cutOff && !p.cutOff
 }
 
 // lookForDead reports whether another replica has just been found dead.
@@ -122,12 +139,12 @@ func (r *replicas) announcedOthers() []string {
 	})
 }
 
-// died reports whether a replica, by its Options.Name, is known to be dead.
+// died reports whether a replica, by its Options.Name, is known to be dead or cut off from Redis.
 func (r *replicas) died(identity string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := leaseOf(identity)
-	return r.presence.leftSince(name, r.known[name].heard)
+	return r.presence.gone(name, r.known[name])
 }
 
 // noticeDeaths looks for dead replicas until ctx ends. It raises judged once it can have found those

@@ -29,7 +29,30 @@ func TestWhenAReplicaCountsAsDead(t *testing.T) {
 			}
 		}
 		assert.Equal(t, c.verdicts, verdicts, name)
-		assert.Equal(t, c.verdicts > 0, p.leftSince("other", time.Unix(1e9, 0)), name)
-		assert.False(t, p.leftSince("other", now.Add(time.Second)), "%s: a renewal shows that it lives", name)
+		assert.Equal(t, c.verdicts > 0, p.gone("other", replica{heard: time.Unix(1e9, 0)}), name)
+		assert.False(t, p.gone("other", replica{heard: now.Add(time.Second)}), "%s: a renewal shows that it lives", name)
 	}
+}
+
+func TestAReplicaThatIsCutOffFromRedisGivesWay(t *testing.T) {
+	p, now := newPresence(nil, "own"), time.Unix(1e9, 0)
+	p.subscribed = true
+	look := func(seen ...string) {
+		subscribers := map[string]int64{}
+		for _, name := range seen {
+			subscribers[presenceChannel(name)] = 1
+		}
+		p.judge([]string{"other"}, subscribers, now)
+	}
+	renewing := replica{heard: now.Add(time.Hour), cutOff: true}
+
+	look("own", "other")
+	assert.False(t, p.gone("other", renewing), "it is back before its Lease says so")
+	look("own")
+	look("own")
+	assert.True(t, p.gone("other", renewing))
+	assert.Equal(t, "true", p.annotation())
+	look()
+	assert.False(t, p.gone("other", renewing), "Redis is down for both")
+	assert.Equal(t, presenceCutOff, p.annotation())
 }

@@ -29,8 +29,9 @@ const (
 	labelReplica = "oars/scheduler-replica"
 	// annotationClusters holds a replica's assignment: a JSON object from server to term.
 	annotationClusters = "oars/clusters"
-	// annotationPresent says that a replica's presence shows in Redis.
+	// annotationPresent says that a replica's presence shows in Redis, or with presenceCutOff that it should and does not.
 	annotationPresent = "oars/present"
+	presenceCutOff    = "cut-off"
 	requestLimit      = 5 * time.Second
 )
 
@@ -55,6 +56,8 @@ type replica struct {
 	clusters assignment
 	// heard is when this process saw the Lease renewed, so that no two clocks are compared.
 	heard time.Time
+	// cutOff is the replica's own word that it cannot reach Redis.
+	cutOff bool
 }
 
 func newReplicas(leases coordination.LeaseInterface, client *redis.Client, name string, log *slog.Logger, reassigned func()) *replicas {
@@ -92,7 +95,7 @@ func newReplicas(leases coordination.LeaseInterface, client *redis.Client, name 
 func (r *replicas) note(lease *coordinationv1.Lease, exists bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	was, next := r.known[lease.Name], replica{lease: lease, heard: time.Now()}
+	was, next := r.known[lease.Name], replica{lease: lease, heard: time.Now(), cutOff: lease.Annotations[annotationPresent] == presenceCutOff}
 	delete(r.known, lease.Name)
 	if exists {
 		if was.lease != nil && was.lease.Spec.RenewTime.Equal(lease.Spec.RenewTime) {
@@ -149,8 +152,8 @@ func (r *replicas) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: ptr.To(metav1.NowMicro())}}
-	if r.presence.announced() {
-		lease.Annotations = map[string]string{annotationPresent: "true"}
+	if present := r.presence.annotation(); present != "" {
+		lease.Annotations = map[string]string{annotationPresent: present}
 	}
 	err := r.patch(ctx, r.name, lease)
 	if apierrors.IsNotFound(err) {
@@ -187,7 +190,7 @@ func (r *replicas) assign(ctx context.Context, servers []string) error {
 		for _, term := range rep.clusters {
 			latest = max(latest, term)
 		}
-		if name == r.name || time.Since(rep.heard) <= leaseDuration && !r.presence.leftSince(name, rep.heard) {
+		if name == r.name || time.Since(rep.heard) <= leaseDuration && !r.presence.gone(name, rep) {
 			living[name] = rep.clusters
 			continue
 		}
@@ -195,7 +198,7 @@ func (r *replicas) assign(ctx context.Context, servers []string) error {
 		if err := r.leases.Delete(ctx, name, stale); err != nil && !apierrors.IsNotFound(err) {
 			return unlessConflict(err)
 		}
-		r.log.Warn("a scheduler has died, or stopped renewing its Lease", "lease", name, "clusters", len(rep.clusters))
+		r.log.Warn("a scheduler has died, lost Redis, or stopped renewing its Lease", "lease", name, "clusters", len(rep.clusters))
 	}
 	for name, clusters := range spread(servers, living, max(time.Now().UnixMilli(), latest+1)) {
 		if living[name] != nil && maps.Equal(living[name], clusters) {
