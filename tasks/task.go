@@ -55,6 +55,7 @@ type task struct {
 
 func (w *Worker) newTask(claim *queue.Task) *task {
 	t := &task{Worker: w, claim: claim, causes: claim.Causes, log: w.opts.Logger.With("app", claim.App), takers: map[string]taker{}, seen: map[string]string{}}
+	t.next.clock = w.opts.Clock
 	t.memo, t.ui = readMemo(claim.Memo, w.now()), uiWriter{Worker: w, fence: t.fence, log: t.log}
 	return t
 }
@@ -118,7 +119,7 @@ func (t *task) result(err error) queue.Result {
 	if err == nil && !t.next.parked {
 		t.memo.WaitingSince = time.Time{}
 	}
-	return queue.Result{Err: err, Next: t.next.timer, Seen: t.seen, Memo: t.memo.String()}
+	return queue.Result{Err: err, Next: t.next.remaining(), Seen: t.seen, Memo: t.memo.String()}
 }
 
 // step begins a step of the task that handles some number of objects.

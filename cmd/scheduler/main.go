@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/oars-cd/oars/cmd/internal/headroom" // for fewer collections
 	"github.com/oars-cd/oars/internal/api"
 	argometrics "github.com/oars-cd/oars/internal/argocd/metrics"
 	"github.com/oars-cd/oars/internal/config/settings"

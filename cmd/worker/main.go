@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/clock"
 
+	_ "github.com/oars-cd/oars/cmd/internal/headroom" // for fewer collections
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/manifests/commitserver"
 	"github.com/oars-cd/oars/internal/manifests/plugin"

@@ -21,29 +21,35 @@ func DecodeObjects[T any](data []byte, into *T) error {
 	return json.Unmarshal(data, into, untypedOptions)
 }
 
-// fieldNames holds the names that were read last, so that objects share them.
-type fieldNames [1024]string
-
-var fieldNamesPool = sync.Pool{New: func() any { return new(fieldNames) }}
-
 // untypedReader reads values into the types that an unstructured object is made of.
 type untypedReader struct {
 	*jsontext.Decoder
-	names *fieldNames
+	// names holds the field names that were read last, so that objects share them.
+	names [1024]string
+	// unquoted is reused for each string that has escapes.
+	unquoted []byte
 }
+
+var untypedReaders = sync.Pool{New: func() any { return new(untypedReader) }}
 
 func readObjectInto(decoder *jsontext.Decoder, into *map[string]any) (err error) {
 	if decoder.PeekKind() != '{' {
 		return errors.ErrUnsupported // The library takes a null, and words the error for anything else.
 	}
-	r := untypedReader{decoder, fieldNamesPool.Get().(*fieldNames)}
-	defer fieldNamesPool.Put(r.names)
+	r := untypedReaders.Get().(*untypedReader)
+	defer untypedReaders.Put(r)
+	r.Decoder = decoder
 	value, err := r.value()
+	r.Decoder = nil
 	*into, _ = value.(map[string]any)
 	return err
 }
 
-func (r untypedReader) value() (any, error) {
+func (r *untypedReader) value() (any, error) {
+	if r.PeekKind() == '"' {
+		text, err := r.text()
+		return string(text), err
+	}
 	token, err := r.ReadToken()
 	if err != nil {
 		return nil, err
@@ -53,8 +59,6 @@ func (r untypedReader) value() (any, error) {
 		return r.members()
 	case '[':
 		return r.items()
-	case '"':
-		return token.String(), nil
 	case '0':
 		return parseNumber(token.String())
 	case 't', 'f':
@@ -63,7 +67,7 @@ func (r untypedReader) value() (any, error) {
 	return nil, nil
 }
 
-func (r untypedReader) members() (map[string]any, error) {
+func (r *untypedReader) members() (map[string]any, error) {
 	members := map[string]any{}
 	for r.PeekKind() != '}' {
 		name, err := r.name()
@@ -78,7 +82,7 @@ func (r untypedReader) members() (map[string]any, error) {
 	return members, err
 }
 
-func (r untypedReader) items() ([]any, error) {
+func (r *untypedReader) items() ([]any, error) {
 	items := []any{}
 	for r.PeekKind() != ']' {
 		item, err := r.value()
@@ -91,14 +95,23 @@ func (r untypedReader) items() ([]any, error) {
 	return items, err
 }
 
-func (r untypedReader) name() (string, error) {
+// text reads a string, which is good until the next read.
+func (r *untypedReader) text() ([]byte, error) {
 	quoted, err := r.ReadValue()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	name := quoted[1 : len(quoted)-1]
-	if bytes.IndexByte(name, '\\') >= 0 || !utf8.Valid(name) {
-		name, _ = jsontext.AppendUnquote(nil, quoted) // Its one complaint is of the bytes that it has replaced.
+	if plain := quoted[1 : len(quoted)-1]; bytes.IndexByte(plain, '\\') < 0 && utf8.Valid(plain) {
+		return plain, nil
+	}
+	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], quoted) // Its one complaint is of the bytes that it has replaced.
+	return r.unquoted, nil
+}
+
+func (r *untypedReader) name() (string, error) {
+	name, err := r.text()
+	if err != nil {
+		return "", err
 	}
 	known := &r.names[xxhash.Sum64(name)%uint64(len(r.names))]
 	if *known != string(name) {

@@ -25,6 +25,9 @@ type Discovery struct {
 
 	once   sync.Once
 	byKind map[schema.GroupKind][]Resource
+
+	apiVersionsOnce sync.Once
+	apiVersions     []string
 }
 
 // Resource is one version of one kind.
@@ -76,17 +79,20 @@ func (c *Discovery) Exact(gvk schema.GroupVersionKind) (Resource, bool) {
 	return Resource{}, false
 }
 
-// APIVersions lists each group/version and group/version/Kind, sorted, as Helm's capabilities do.
+// APIVersions lists each group/version and group/version/Kind, sorted, as Helm's capabilities do. All callers share the list.
 func (c *Discovery) APIVersions() []string {
-	all := make([]string, 0, 2*len(c.Resources))
-	for _, r := range c.Resources {
-		gv := schema.GroupVersion{Group: r.Group, Version: r.Version}.String()
-		if all = append(all, gv); r.Kind != "" {
-			all = append(all, gv+"/"+r.Kind)
+	c.apiVersionsOnce.Do(func() {
+		var all []string
+		for _, r := range c.Resources {
+			gv := schema.GroupVersion{Group: r.Group, Version: r.Version}.String()
+			if all = append(all, gv); r.Kind != "" {
+				all = append(all, gv+"/"+r.Kind)
+			}
 		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+		slices.Sort(all)
+		c.apiVersions = slices.Clip(slices.Compact(all))
+	})
+	return c.apiVersions
 }
 
 func (c *Discovery) versions(kind schema.GroupKind) []Resource {

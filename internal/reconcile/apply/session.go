@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
@@ -170,15 +169,17 @@ func (s *session) recovering(work func() error) (err error) {
 // inParallel runs work for all items, parallelism at a time, and returns each one's error.
 func inParallel[T any](s *session, items []T, work func(int, T) error) []error {
 	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = s.recovering(func() error { return work(i, item) })
-			return nil
+	var taken atomic.Int64
+	var group sync.WaitGroup
+	// A goroutine takes many items, since a new one would first have to grow its stack.
+	for range min(parallelism, len(items)) {
+		group.Go(func() {
+			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
+				errs[i] = s.recovering(func() error { return work(i, items[i]) })
+			}
 		})
 	}
-	_ = group.Wait() // errs has them
+	group.Wait()
 	return errs
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -122,6 +123,8 @@ func (p *Process) configure() (err error) {
 	if p.flags.Profiling {
 		p.Mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		p.Mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	} else {
+		runtime.MemProfileRate = 0
 	}
 	p.warnOfUnknownVariables(os.Environ())
 	if p.Fleet, err = fleet.New(p.flags.Namespace, p.flags.ApplicationNamespaces); err != nil {

@@ -42,6 +42,8 @@ const (
 	ioTimeout = 10 * time.Second
 	// poolSize is a ceiling: connections are made as they are needed.
 	poolSize = 32
+	// Each connection has two buffers of bufferSize. Larger values pass them by.
+	bufferSize = 8 << 10
 	// RESP3 adds nothing that Oars uses, and a check for push messages to every call.
 	protocol = 2
 )
@@ -78,12 +80,14 @@ func (c Config) Open() *redis.Client {
 			Username: c.user, Password: orEmpty(c.password), DB: c.db, TLSConfig: c.tls.Clone(),
 			DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: ioTimeout, WriteTimeout: ioTimeout,
 			ContextTimeoutEnabled: true, PoolSize: poolSize, Protocol: protocol, DisableIdentity: true,
+			ReadBufferSize: bufferSize, WriteBufferSize: bufferSize,
 		})
 	}
 	return redis.NewClient(&redis.Options{
 		Addr: strings.Join(c.addrs, ","), Username: c.user, Password: orEmpty(c.password), DB: c.db, TLSConfig: c.tls.Clone(),
 		DialTimeout: dialTimeout, DialerRetries: 1, ReadTimeout: ioTimeout, WriteTimeout: ioTimeout,
 		ContextTimeoutEnabled: true, PoolSize: poolSize, Protocol: protocol, DisableIdentity: true,
+		ReadBufferSize: bufferSize, WriteBufferSize: bufferSize,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
 }

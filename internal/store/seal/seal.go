@@ -108,9 +108,10 @@ func (s *Sealer) Open(place string, sealed []byte) ([]byte, error) {
 // key even if a part is a password: without the key, a guess cannot be tested against it.
 func (s *Sealer) Digest(parts ...string) string {
 	mac := hmac.New(sha256.New, s.keys.Load().digest)
+	var framed []byte
 	for _, part := range parts {
-		mac.Write(binary.AppendUvarint(nil, uint64(len(part))))
-		mac.Write([]byte(part))
+		framed = append(binary.AppendUvarint(framed[:0], uint64(len(part))), part...)
+		mac.Write(framed)
 	}
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }

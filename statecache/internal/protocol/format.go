@@ -244,7 +244,7 @@ func OpenJSON[T any](sealer *seal.Sealer, place, sealed string) (*T, error) {
 		return nil, err
 	}
 	value := new(T)
-	if err := json.Unmarshal(data, value); err != nil {
+	if err := api.Decode(data, value); err != nil {
 		return nil, errFormat
 	}
 	return value, nil

@@ -14,6 +14,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -53,6 +54,7 @@ func Serve(run func(job.Job, job.Ask) job.Outcome) {
 	// A signal to the whole process group starts the parent's drain, which still needs its children.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	debug.SetMaxStack(maxStack)
+	runtime.MemProfileRate = 0
 	// Libraries print warnings that quote values. Only the runtime's last words reach the parent.
 	log.SetOutput(io.Discard)
 	os.Stderr = os.Stdout

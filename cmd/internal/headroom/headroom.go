@@ -1,0 +1,10 @@
+// Package headroom, when imported, lets a program gather 8 MiB more garbage before each collection.
+//
+// A worker, its render processes and a small scheduler keep little and discard much, so Go's default has them
+// collect several times a second. A higher GOGC would also multiply the heap of a large render or mirror.
+package headroom
+
+// ballast counts as live heap. It is made before any memory is reused, and never touched, so it takes none itself.
+var ballast []byte //nolint:unused // Being reachable is its use.
+
+func init() { ballast = make([]byte, 8<<20) }
