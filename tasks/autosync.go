@@ -74,6 +74,10 @@ func (t *task) decideAutoSync(ctx context.Context, e *evaluate.Evaluation) (*aut
 	if verdict.Holds() && t.pause != "" {
 		d.Warning = t.pause // The task after the pause knows by it to list the repository again.
 	}
+	if verdict.Reminded && autosync.IsSuspended(d.Warning) {
+		// No turn comes while the status says this, and a worker can hear of the end later than the trigger does.
+		t.next.recheck(d.Warning)
+	}
 
 	if verdict.Holds() || t.opts.Holders.Govern(t.app) {
 		d = d.Explain(t.app, verdict)
