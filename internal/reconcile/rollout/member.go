@@ -96,6 +96,12 @@ func (m *Member) canStart() bool {
 	return m.Blocked == "" && m.Error == "" && m.Spec.Automation() != nil
 }
 
+// keepsOthersBack reports whether the rest of its stage waits for a suspect that cannot start. It does not for
+// one that another holder keeps, since that may be waiting for them.
+func (m *Member) keepsOthersBack() bool {
+	return autosync.IsSuspended(m.Blocked) || m.Blocked == "" && m.Error != ""
+}
+
 // because continues a sentence about its health.
 func (m *Member) because() string {
 	if m.HealthCause == "" {

@@ -338,6 +338,29 @@ func TestOneThatCannotStartHasNoPlace(t *testing.T) {
 	}
 }
 
+func TestNobodyOvertakesASuspectWhoseClusterIsDown(t *testing.T) {
+	w := newWorld(t, twoStages+rollsBack, "canary", "prod-a", "prod-b")
+	w.commit("prod", "bad")
+	w.run()
+	w.expect(Halted, "prod-a is Degraded", "first first first")
+
+	w.commit("nobody", "")
+	w.run("canary", "prod-b")
+	w.refresh("prod-a")
+	w.round()
+	require.True(t, w.rules().entries["prod-a"].Allowed)
+	w.apps["prod-a"].Status.Conditions = []api.Condition{{Type: api.ComparisonError, Message: "no answer"}}
+	for range 2 {
+		w.run("canary", "prod-b")
+		w.expect(Progressing, "prod-a to be compared with the change: no answer", "first first first")
+		w.now = w.now.Add(time.Minute)
+	}
+
+	w.commit("prod", "fixed")
+	w.run()
+	w.expect(Complete, "", "first fixed fixed")
+}
+
 func TestUnknownKeysMakeAPolicyInvalid(t *testing.T) {
 	for written, want := range map[string]string{
 		`spec: {stages: [{name: a, aproval: true}]}`:                      `"spec.stages[0].aproval"`,

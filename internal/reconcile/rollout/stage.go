@@ -6,8 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/oars-cd/oars/internal/reconcile/autosync"
 )
 
 // failUnrendered fails the members of an open stage that cannot be compared with the change.
@@ -86,7 +84,7 @@ func (s *step) admit(i int) {
 	seats := s.seats[i]
 	room := s.stages[i].limit(len(seats)) - count(seats).InFlight
 	onlySuspects := slices.ContainsFunc(seats, func(a *seat) bool {
-		return a.Suspect && (a.InFlight() || a.State == Comparing || s.wantsTurn(a) || a.State == Waiting && autosync.IsSuspended(a.member.Blocked))
+		return a.Suspect && (a.InFlight() || a.State == Comparing || s.wantsTurn(a) || a.State == Waiting && a.member.keepsOthersBack())
 	})
 	for _, a := range seats {
 		if room <= 0 || !s.wantsTurn(a) || !a.member.canStart() || a.InFlight() || onlySuspects && !a.Suspect {
