@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,20 +52,32 @@ func (f *fleet) expand(ctx context.Context, set *definition) expansion {
 	if known, ok := f.expansions.Load(key); ok {
 		return known.(expansion)
 	}
-	asked := make(chan struct{}, 1) // An expansion that is given up goes on running.
-	apps, err := appset.Expand(ctx, set.Object, appset.Inputs{
+	var e expansion
+	e.apps, e.err = f.expander.Expand(ctx, set.Object, appset.Inputs{
 		NewGlobbing: newGlobbing,
 		Repository:  func(url, revision string) (appset.Repository, error) { return f.repository(ctx, url, revision) },
-		Clusters: func() ([]*corev1.Secret, error) {
-			if len(asked) == 0 {
-				asked <- struct{}{}
-			}
-			return f.clusters, nil
+		Clusters: func() []*corev1.Secret {
+			e.guessed = len(f.clusters) == 0
+			return f.clusters
 		},
 	})
-	e := expansion{apps, err, len(asked) > 0 && len(f.clusters) == 0}
+	if e.err != nil && !isUnknown(e.err) {
+		e.err = fmt.Errorf("in %s: %w", f.fileOf(set), e.err)
+	}
 	f.expansions.Store(key, e)
 	return e
+}
+
+// fileOf returns the file that holds a definition, or else what has rendered it.
+func (f *fleet) fileOf(d *definition) string {
+	for _, s := range f.seeds {
+		if slices.ContainsFunc(s.objects, func(obj *unstructured.Unstructured) bool {
+			return obj.GetKind() == d.GetKind() && reflect.DeepEqual(obj.Object["spec"], d.Object["spec"])
+		}) {
+			return s.name
+		}
+	}
+	return d.parent()
 }
 
 // repository opens what a git generator names.

@@ -23,6 +23,7 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/redact"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/manifests/appset"
 	"github.com/oars-cd/oars/internal/manifests/checkout"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 )
@@ -53,6 +54,7 @@ type Options struct {
 type planner struct {
 	Options
 	base, head *side
+	expander   *appset.Expander
 	addresses  []checkout.Address
 	// branches are the values of targetRevision that the change reaches.
 	branches []string
@@ -78,6 +80,10 @@ func Make(ctx context.Context, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.expander, err = appset.NewExpander(); err != nil {
+		return nil, err
+	}
+	defer p.expander.Close()
 	scans := new(sync.Map)
 	p.base = p.newSide(files{tree, scans}, nil)
 	p.head = p.newSide(files{o.Checkout.Files, scans}, p.base)

@@ -2,28 +2,24 @@
 // ApplicationSet. It knows the generators that need only Git and cluster Secrets: list, git, clusters, matrix
 // and merge. An expansion gives every Application or an error, never a part.
 //
-// Templates cannot read the environment, files or DNS, and their time and output are bounded. Random values and
-// the clock are constants.
+// Templates run in a render child, which has limits on time and memory. They cannot read the environment, files or
+// DNS. Random values and the clock are constants.
 package appset
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/oars-cd/oars/internal/config/redact"
+	"github.com/oars-cd/oars/internal/manifests/render/job"
 )
 
-const (
-	timeLimit = 30 * time.Second
-	// maxParams bounds the sets of parameters that one generator gives.
-	maxParams = 50_000
-)
+// maxParams bounds the sets of parameters that one generator gives.
+const maxParams = 50_000
 
 // ErrUnsupported is in the error of a generator that asks a service or a program.
 var ErrUnsupported = errors.New("cannot be expanded outside the cluster")
@@ -43,7 +39,7 @@ type Repository interface {
 type Inputs struct {
 	Repository func(url, revision string) (Repository, error)
 	// Clusters returns the cluster Secrets.
-	Clusters func() ([]*corev1.Secret, error)
+	Clusters func() []*corev1.Secret
 	// NewGlobbing is the controller's --enable-new-git-file-globbing, with which * does not match a slash.
 	NewGlobbing bool
 }
@@ -60,41 +56,28 @@ type applicationSet struct {
 	}
 }
 
-// expansion is the work on one ApplicationSet.
+// expansion is a child's work on one ApplicationSet.
 type expansion struct {
-	Inputs
 	*templates
-	set applicationSet
+	set         applicationSet
+	newGlobbing bool
+	ask         job.Ask
 }
 
-// Expand returns the manifests of an ApplicationSet's Applications. Its errors show no secret values.
-func Expand(ctx context.Context, manifest Object, in Inputs) ([]Object, error) {
-	e := &expansion{Inputs: in}
-	err := convert(manifest, &e.set)
+func expand(ask job.Ask) ([]Object, error) {
+	var in input
+	if err := json.Unmarshal(ask(job.Question{Op: job.ApplicationSet}).Data, &in); err != nil {
+		return nil, err
+	}
+	e := &expansion{newGlobbing: in.NewGlobbing, ask: ask}
+	err := convert(in.Manifest, &e.set)
 	if err == nil {
 		e.templates, err = newTemplates(e.set.Spec.GoTemplate, e.set.Spec.GoTemplateOptions)
 	}
 	if err != nil {
 		return nil, err
 	}
-	type result struct {
-		apps []Object
-		err  error
-	}
-	// A template cannot be interrupted, so one that does not end is left behind.
-	done := make(chan result, 1)
-	go func() {
-		apps, err := e.applications()
-		done <- result{apps, err}
-	}()
-	select {
-	case r := <-done:
-		return r.apps, hiding(manifest["spec"], r.err)
-	case <-time.After(timeLimit):
-		return nil, fmt.Errorf("its expansion takes more than %s", timeLimit)
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return e.applications()
 }
 
 func (e *expansion) applications() (apps []Object, _ error) {

@@ -2,18 +2,45 @@ package appset
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/oars-cd/oars/internal/manifests/render/job"
+	"github.com/oars-cd/oars/internal/manifests/render/sandbox"
 )
+
+func TestMain(m *testing.M) {
+	if sandbox.IsChild() {
+		sandbox.Serve(func(_ job.Job, ask job.Ask) job.Outcome { return Run(ask) })
+	}
+	os.Exit(m.Run())
+}
+
+func start(t *testing.T, timeout time.Duration, memory int64) *Expander {
+	x, err := newExpander(timeout, memory)
+	require.NoError(t, err)
+	t.Cleanup(x.Close)
+	return x
+}
+
+// setOf is an ApplicationSet with Go templates, whose Applications have the name.
+func setOf(t *testing.T, generator, name, options string) (manifest Object) {
+	require.NoError(t, yaml.Unmarshal([]byte(`spec: {goTemplate: true, goTemplateOptions: [`+options+`], template: {metadata: {name: '`+name+`'}},
+  generators: [`+cmp.Or(generator, "{list: {elements: [{password: hunter2hunter2}]}}")+`]}`), &manifest))
+	return manifest
+}
 
 type files map[string]string
 
@@ -52,18 +79,19 @@ func TestExpandsAsArgoCDDoes(t *testing.T) {
 	require.Len(t, want, len(given.Cases))
 	in := Inputs{
 		Repository: func(string, string) (Repository, error) { return given.Files, nil },
-		Clusters: func() (secrets []*corev1.Secret, _ error) {
+		Clusters: func() (secrets []*corev1.Secret) {
 			for _, c := range given.Clusters {
 				data := map[string][]byte{"name": []byte(c.Data["name"]), "server": []byte(c.Data["server"]), "project": []byte(c.Data["project"])}
 				secrets = append(secrets, &corev1.Secret{ObjectMeta: c.Metadata, Data: data})
 			}
-			return secrets, nil
+			return secrets
 		},
 	}
+	x := start(t, time.Minute, memoryLimit)
 	for name, spec := range given.Cases {
 		t.Run(name, func(t *testing.T) {
 			spec["template"] = withDefaults(spec["template"].(Object), given.Template)
-			apps, err := Expand(t.Context(), Object{"spec": spec}, in)
+			apps, err := x.Expand(t.Context(), Object{"spec": spec}, in)
 			if want[name] == nil {
 				require.Error(t, err)
 				return
@@ -90,26 +118,46 @@ func TestRandomValuesAreConstants(t *testing.T) {
 }
 
 func TestRefusesByName(t *testing.T) {
+	x := start(t, time.Minute, memoryLimit)
 	for _, c := range []struct{ generator, name, options, want string }{
 		{generator: "{pullRequest: {}}", want: "the pullRequest generator cannot be expanded"},
 		{generator: "{matrix: {generators: [{list: {elements: [{a: b}]}}, {plugin: {}}]}}", want: "the plugin generator cannot be expanded"},
 		{generator: "{lsit: {}}", want: "no generator lsit"},
 		{name: `{{ env "HOME" }}`, want: "not defined"},
 		{name: `{{ getHostByName "localhost" }}`, want: "not defined"},
-		{name: `{{ repeat 9000000 "x" }}`, want: "more than 1 MiB"},
 		{name: `{{ range 9000000 }}xxxxxxxxxxxxxxxx{{ end }}`, want: "more than 1 MiB"},
-		{name: `{{ len (untilStep 0 2000000 1) }}`, want: "more than 1 MiB"},
-		{name: `{{ len (seq 2000000) }}`, want: "more than 1 MiB"},
-		{name: `{{ len (indent 2000000 "x") }}`, want: "more than 1 MiB"},
-		{name: `{{ $s := "x" }}{{ range 22 }}{{ $s = print $s $s }}{{ end }}a`, want: "more than 1 MiB"},
+		{name: `{{ repeat 9000 (repeat 9000 "x") | len }}`, want: "more than a million times"},
+		{name: `{{ len (untilStep 0 2000000 1) }}`, want: "more than a million times"},
+		{name: `{{ range until 90000 }}{{ range until 90000 }}{{ end }}{{ end }}`, want: "more than a million times"},
+		{name: `{{ $l := list }}{{ range 9000 }}{{ $l = append $l (repeat 500000 "x") }}{{ end }}`, want: "more than a million times"},
 		{name: `{{ fail .password }}`, want: "error calling fail"},
 		{name: "a", options: "missingkey=ignore", want: "unknown option"},
 	} {
-		var manifest Object
-		require.NoError(t, yaml.Unmarshal([]byte(`spec: {goTemplate: true, goTemplateOptions: [`+c.options+`], template: {metadata: {name: '`+c.name+`'}},
-  generators: [`+cmp.Or(c.generator, "{list: {elements: [{password: hunter2hunter2}]}}")+`]}`), &manifest))
-		_, err := Expand(t.Context(), manifest, Inputs{})
+		_, err := x.Expand(t.Context(), setOf(t, c.generator, c.name, c.options), Inputs{})
 		require.ErrorContains(t, err, c.want)
+		assert.Equal(t, strings.Contains(c.want, "cannot be expanded"), errors.Is(err, ErrUnsupported))
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestEachTemplateHasItsOwnCount(t *testing.T) {
+	filler, err := newTemplates(true, nil)
+	require.NoError(t, err)
+	for range 3 {
+		text, err := filler.fill(`{{ len (repeat 600000 "x") }} {{ until 2 }} {{ untilStep 9 0 -4 }}`, params{})
+		require.NoError(t, err)
+		assert.Equal(t, "600000 [0 1] [9 5 1]", text)
+	}
+}
+
+func TestStopsATemplateAtTheLimitsOfItsProcess(t *testing.T) {
+	_, err := start(t, 100*time.Millisecond, memoryLimit).Expand(t.Context(), setOf(t, "", `{{ range 900000000000 }}{{ end }}`, ""), Inputs{})
+	require.ErrorContains(t, err, "time limit")
+
+	x := start(t, time.Minute, 160<<20)
+	_, err = x.Expand(t.Context(), setOf(t, "", `{{ $s := "x" }}{{ range 28 }}{{ $s = print $s $s }}{{ end }}{{ range 900000000000 }}{{ end }}{{ $s }}`, ""), Inputs{})
+	require.ErrorContains(t, err, "memory limit")
+	apps, err := x.Expand(t.Context(), setOf(t, "", "next", ""), Inputs{})
+	require.NoError(t, err)
+	assert.Len(t, apps, 1)
 }

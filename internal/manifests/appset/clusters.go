@@ -17,7 +17,7 @@ func (e *expansion) clusters(g generator) (sets []params, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("the selector of clusters: %w", err)
 	}
-	secrets, err := e.Clusters()
+	secrets, err := e.clusterSecrets()
 	if err != nil {
 		return nil, err
 	}

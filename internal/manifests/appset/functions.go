@@ -25,7 +25,6 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		return strings.TrimSuffix(string(text), "\n"), err
 	}
 	addStandIns(all)
-	addLimits(all)
 	return all
 })
 

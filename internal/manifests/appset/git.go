@@ -19,23 +19,15 @@ type pathRule struct {
 	Exclude bool
 }
 
-func (e *expansion) git(g generator) (sets []params, _ error) {
+func (e *expansion) git(g generator) (sets []params, err error) {
 	if len(g.Directories)+len(g.Files) == 0 {
 		return nil, errors.New("a git generator needs directories or files")
 	}
-	repository, err := e.Repository(g.RepoURL, g.Revision)
-	if err != nil {
-		return nil, err
-	}
-	folders, files, err := repository.Paths()
-	if err != nil {
-		return nil, err
-	}
 	if len(g.Directories) > 0 {
-		for _, folder := range matching(folders, g.Directories, matchesFolder) {
+		for _, folder := range matching(e.paths(g, true), g.Directories, matchesFolder) {
 			sets = append(sets, e.pathParams(g.PathParamPrefix, folder, ""))
 		}
-	} else if sets, err = e.fileParams(g, repository, matching(files, g.Files, e.matchesFile)); err != nil {
+	} else if sets, err = e.fileParams(g, matching(e.paths(g, false), g.Files, e.matchesFile)); err != nil {
 		return nil, err
 	}
 	for _, p := range sets {
@@ -68,7 +60,7 @@ func matchesFolder(pattern, name string) bool {
 // matchesFile takes a pattern as git ls-files does: a wildcard also matches slashes, and a folder all that is in it.
 func (e *expansion) matchesFile(pattern, name string) bool {
 	pattern = path.Clean(pattern)
-	if e.NewGlobbing {
+	if e.newGlobbing {
 		return doublestar.MatchUnvalidated(pattern, name)
 	}
 	const slash = "\x00"
@@ -77,12 +69,9 @@ func (e *expansion) matchesFile(pattern, name string) bool {
 }
 
 // fileParams gives one set for a file that holds a map, and one for each item of a file that holds a list.
-func (e *expansion) fileParams(g generator, repository Repository, files []string) (sets []params, _ error) {
+func (e *expansion) fileParams(g generator, files []string) (sets []params, _ error) {
 	for _, file := range files {
-		data, err := repository.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
+		data := e.readFile(g, file)
 		items := make([]params, 1)
 		if yaml.Unmarshal(data, &items[0]) != nil {
 			items = nil

@@ -1,54 +1,41 @@
 package appset
 
 import (
-	"fmt"
-	"reflect"
-	"slices"
-	"strings"
+	"errors"
+	"math"
 	"text/template"
 )
 
-// counting are the functions whose result grows with a number that they are given.
-var counting = strings.Fields("repeat until untilStep seq indent nindent randAlpha randAlphaNum randAscii randNumeric randBytes")
+// maxCount bounds the numbers and the repeated bytes that one template asks for, in all its calls together.
+const maxCount = 1 << 20
 
-// addLimits fails a call that asks for, or gives, a text or a list of more than maxText. A template could
-// otherwise fill the memory without writing anything.
-func addLimits(all template.FuncMap) {
-	all["print"], all["printf"], all["println"] = fmt.Sprint, fmt.Sprintf, fmt.Sprintln
-	for name, function := range all {
-		inner, counts := reflect.ValueOf(function), slices.Contains(counting, name)
-		call := inner.Call
-		if inner.Type().IsVariadic() {
-			call = inner.CallSlice
-		}
-		// text/template turns the panic of a function into its error.
-		all[name] = reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
-			if counts && asksTooMuch(name, args) {
-				panic(errTooLong)
-			}
-			results := call(args)
-			if result := reflect.ValueOf(results[0].Interface()); (result.Kind() == reflect.String || result.Kind() == reflect.Slice) && result.Len() > maxText {
-				panic(errTooLong)
-			}
-			return results
-		}).Interface()
+var errTooMany = errors.New("a template counts or repeats more than a million times")
+
+// counting returns the functions whose result grows with a number, which fail once a template has passed maxCount.
+// That refuses the usual runaway at once, and at its place. The limits of the process stop every other.
+func (t *templates) counting() template.FuncMap {
+	repeat, _ := functions()["repeat"].(func(int, string) string)
+	until, _ := functions()["until"].(func(int) []int)
+	untilStep, _ := functions()["untilStep"].(func(int, int, int) []int)
+	return template.FuncMap{
+		"repeat": func(count int, text string) string {
+			t.count(float64(count) * float64(len(text)))
+			return repeat(count, text)
+		},
+		"until": func(count int) []int {
+			t.count(float64(count))
+			return until(count)
+		},
+		"untilStep": func(start, stop, step int) []int {
+			t.count((float64(stop) - float64(start)) / max(math.Abs(float64(step)), 1))
+			return untilStep(start, stop, step)
+		},
 	}
 }
 
-func asksTooMuch(name string, args []reflect.Value) bool {
-	var counts []int
-	unit := 1
-	for _, arg := range args {
-		switch arg := arg.Interface().(type) {
-		case int:
-			counts = append(counts, arg)
-		case []int:
-			counts = append(counts, arg...)
-		case string:
-			if unit = strings.Count(arg, "\n") + 1; name == "repeat" {
-				unit = max(len(arg), 1)
-			}
-		}
+// count takes a float, which cannot overflow. text/template turns the panic of a function into its error.
+func (t *templates) count(n float64) {
+	if t.counted += math.Abs(n); t.counted > maxCount {
+		panic(errTooMany)
 	}
-	return slices.ContainsFunc(counts, func(count int) bool { return count > maxText/unit || count < -maxText })
 }

@@ -18,6 +18,8 @@ type templates struct {
 	options  []string
 	parsed   map[string]*template.Template
 	stricter *templates
+	// counted is how much of maxCount the running template has used.
+	counted float64
 }
 
 func newTemplates(goSyntax bool, options []string) (*templates, error) {
@@ -54,12 +56,13 @@ func (t *templates) fill(text string, p params) (_ string, err error) {
 	}
 	parsed := t.parsed[text]
 	if parsed == nil {
-		if parsed, err = template.New("").Funcs(functions()).Option(t.options...).Parse(text); err != nil {
+		if parsed, err = template.New("").Funcs(functions()).Funcs(t.counting()).Option(t.options...).Parse(text); err != nil {
 			return "", err
 		}
 		t.parsed[text] = parsed
 	}
 	var out boundedText
+	t.counted = 0
 	err = parsed.Execute(&out, p)
 	return out.text.String(), err
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/redact"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/manifests/appset"
 	"github.com/oars-cd/oars/internal/manifests/flight"
 	"github.com/oars-cd/oars/internal/manifests/plugin"
 	"github.com/oars-cd/oars/internal/manifests/remote"
@@ -157,7 +158,12 @@ type Renderer struct {
 // ServeIfChild must come first in main and in TestMain. In a render child it serves and exits.
 func ServeIfChild() {
 	if sandbox.IsChild() {
-		sandbox.Serve(build.Run)
+		sandbox.Serve(func(j job.Job, ask job.Ask) job.Outcome {
+			if j.Expand {
+				return appset.Run(ask)
+			}
+			return build.Run(j, ask)
+		})
 	}
 }
 

@@ -17,7 +17,8 @@ import (
 	"github.com/oars-cd/oars/internal/manifests/reposerver"
 )
 
-const annotationGeneratePaths = "argocd.argoproj.io/manifest-generate-paths"
+// AnnotationGeneratePaths lists the paths that an Application's plugin reads, with semicolons between them.
+const AnnotationGeneratePaths = "argocd.argoproj.io/manifest-generate-paths"
 
 // byRepoServer returns the repo-server's output for a source that no sidecar has claimed, and whether the cache had it.
 func (r *Renderer) byRepoServer(ctx context.Context, in *inputs, why string) (*job.Output, bool, error) {
@@ -73,7 +74,7 @@ func (in *inputs) repoServerRequest() reposerver.Request {
 	app, current := in.request.App, in.request.Settings
 	request := reposerver.Request{
 		Source: in.source().Normalized(), Repository: in.refOf(in.index).Repository, Revision: in.revision(),
-		Instance: in.job.Instance, Namespace: in.job.Namespace, GeneratePaths: app.Annotations[annotationGeneratePaths],
+		Instance: in.job.Instance, Namespace: in.job.Namespace, GeneratePaths: app.Annotations[AnnotationGeneratePaths],
 		Project:     app.Spec.ProjectName(),
 		MultiSource: app.Spec.MultiSource() || len(in.request.Sources) > 1, Refs: map[string]reposerver.Ref{},
 		Tracking: current.Tracking, Tools: current.Tools,

@@ -44,7 +44,7 @@ func (r *Renderer) bySidecar(ctx context.Context, own *inputs) (_ *job.Output, c
 func (in *inputs) forSidecars(set plugin.Set, name string, block *api.Plugin) *inputs {
 	next := newInputs(in.Renderer, in.request, in.index)
 	next.discovers = name == ""
-	parts := []string{next.id, set.Version, name, in.request.App.Annotations[annotationGeneratePaths], in.source().TargetRevision}
+	parts := []string{next.id, set.Version, name, in.request.App.Annotations[AnnotationGeneratePaths], in.source().TargetRevision}
 	// The discovery of a source with no plugin block is told nothing about the cluster.
 	if !next.discovers || block != nil {
 		for _, v := range plugin.WithBlock(in.clusterVariables(), block) {
@@ -157,7 +157,7 @@ func (in *inputs) pluginSource(tree source.Tree, variables []plugin.Variable) pl
 	ref := in.refOf(in.index)
 	src := plugin.Source{
 		Tree: tree, TreeID: in.sealer.Digest(in.request.App.Spec.ProjectName(), accessOf(ref.Repository), in.source().Chart, in.revision()),
-		Path: in.job.Folder(), GeneratePaths: in.request.App.Annotations[annotationGeneratePaths],
+		Path: in.job.Folder(), GeneratePaths: in.request.App.Annotations[AnnotationGeneratePaths],
 		Variables: variables,
 	}
 	if in.sources != nil && hasCredentials(ref.Repository) {

@@ -96,7 +96,7 @@ func TestWhatASidecarIsSent(t *testing.T) {
 	w := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder, Exclusions: "docs; *.md;.git/*", UseGeneratePaths: true})})
 	request := f.request(`{path: apps/shop, targetRevision: main, plugin: {env: [{name: A, value: "$ARGOCD_APP_NAME $$ $KUBE_VERSION$HOME"}],
 		parameters: [{name: a-b, string: ""}, {name: list, array: [x, z]}, {name: map, map: {k.1: v}}, {name: none, array: []}]}}`)
-	request.App.Annotations = map[string]string{annotationGeneratePaths: ".;../run.sh"}
+	request.App.Annotations = map[string]string{AnnotationGeneratePaths: ".;../run.sh"}
 	request.Discovery.Resources = []cluster.Resource{{Version: "v1", Kind: "Pod", Verbs: []string{"list", "watch"}}}
 	assert.Equal(t, []api.SourceType{api.SourcePlugin}, w.render(request).Types)
 
@@ -277,7 +277,7 @@ func TestCallThatOutlivesItsTaskDoesNotReadTheApplication(t *testing.T) {
 	}})
 	w := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder, UseGeneratePaths: true})})
 	request := f.request("plugin: {name: slow}")
-	request.App.Annotations = map[string]string{annotationGeneratePaths: "."}
+	request.App.Annotations = map[string]string{AnnotationGeneratePaths: "."}
 	for {
 		_, err := w.Render(t.Context(), request)
 		wait := pendingIn(t, err)

@@ -29,6 +29,8 @@ type Job struct {
 	StandIns bool `json:",omitempty"`
 	// OnlySource asks for Output.Source, and for no objects.
 	OnlySource bool `json:",omitempty"`
+	// Expand asks for the Applications of an ApplicationSet, in place of a source's objects.
+	Expand bool `json:",omitempty"`
 }
 
 // Folder returns where the source lies in its tree. A chart's tree is the chart, whatever the path says.
@@ -120,6 +122,10 @@ const (
 	Tool
 	BuildOptions
 	ValuesFileSchemes
+	// ApplicationSet asks what is to be expanded, Clusters for the cluster Secrets, and Paths for all that is in a Tree.
+	ApplicationSet
+	Clusters
+	Paths
 )
 
 // Question is one thing that a render needs to know.
