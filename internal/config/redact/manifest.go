@@ -85,7 +85,8 @@ func holdsSecret(parent map[string]any, key string) bool {
 		return key == "stringData"
 	case string, int64, float64:
 		name, _ := parent["name"].(string)
-		return namesPassword(key) || key == "value" && namesPassword(name) || strings.HasSuffix(key, "/last-applied-configuration")
+		return namesPassword(key) || key == "value" && (namesPassword(name) || strings.HasSuffix(name, "_KEY")) ||
+			strings.HasSuffix(key, "/last-applied-configuration")
 	}
 	return false
 }
@@ -136,6 +137,10 @@ func (m masker) values(before, after any) (was, is any) {
 
 // lists pairs items by name, and those without one by position.
 func (m masker) lists(before, after []any) {
+	if values := append(flagValues(before), flagValues(after)...); len(values) > 0 {
+		slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+		m.known = append(values, m.known...)
+	}
 	nameOf := func(item any) any {
 		fields, _ := item.(map[string]any)
 		return fields["name"]
@@ -160,13 +165,27 @@ func (m masker) lists(before, after []any) {
 	}
 }
 
-const settingName = `(?:passw(?:or)?d|token|secret|authorization|(?:api|access|private|secret)[_-]?key)`
+// flagValues returns the arguments that follow a flag which is named like a password.
+func flagValues(args []any) (values []string) {
+	for i := 1; i < len(args); i++ {
+		flag, _ := args[i-1].(string)
+		value, _ := args[i].(string)
+		if strings.HasPrefix(flag, "-") && isPlainName(flag) && namesPassword(flag) && len(value) >= shortValue && value[0] != '-' && value[0] != '$' {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+const settingName = `(?:passw(?:or)?d|[_.-]pass|token|secret|authorization|(?:api|access|private|secret)[_-]?key)`
 
 var (
 	// setting matches a password in a file or a command line that a field holds.
 	setting = regexp.MustCompile(`(?i)(` + settingName + `["']?[ \t]*[=:][ \t]*)(?:"[^"\n]*"|'[^'\n]*')|(` + settingName + `["']?[ \t]*=[ \t]*)[^\s&;,]+|` +
 		`(` + settingName + `["']?:[ \t]+)[^\r\n]+|(<\w*` + settingName + `>)[^<]+`)
-	login      = regexp.MustCompile(`(://)[^/@\s]*:[^/\s]*@|(https?://)[^/@\s]+@`)
+	login = regexp.MustCompile(`(://)[^/@\s]*:[^/\s]*@|(https?://)[^/@\s]+@`)
+	// mysqlLogin matches the address of Go's MySQL driver, which is no URL.
+	mysqlLogin = regexp.MustCompile(`\w+:\S+(@(?:tcp|unix)\()`)
 	privateKey = regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(-----END|$)`)
 )
 
@@ -183,8 +202,10 @@ func (m masker) text(value any) any {
 	}
 	if strings.Contains(text, "@") {
 		text = login.ReplaceAllString(text, "$1$2"+mask+"@")
+		text = mysqlLogin.ReplaceAllString(text, mask+"$1")
 	}
-	if lower := strings.ToLower(text); strings.ContainsAny(text, "=:<") && (isSecretKey(text) || strings.Contains(lower, "key") || strings.Contains(lower, "authorization")) {
+	if lower := strings.ToLower(text); strings.ContainsAny(text, "=:<") && (isSecretKey(text) ||
+		strings.Contains(lower, "pass") || strings.Contains(lower, "key") || strings.Contains(lower, "authorization")) {
 		text = setting.ReplaceAllString(text, "${1}${2}${3}${4}"+mask)
 	}
 	return text

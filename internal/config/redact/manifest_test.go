@@ -14,6 +14,8 @@ func TestManifestHidesWhatMayBeSecret(t *testing.T) {
 		"env: [{name: DB_PASSWORD, value: a}, {name: LEVEL, value: b}]":    "env: [{name: DB_PASSWORD, value: '***'}, {name: LEVEL, value: b}]",
 		"{apiToken: a, secretName: b, automountToken: true}":               "{apiToken: '***', secretName: b, automountToken: true}",
 		"args: [--token=a, 'redis://:b@host', 'x s3cr3t-1']":               "args: [--token=***, 'redis://***@host', 'x ***']",
+		"args: [--password, hunter2, --db-pass=b, --token-file, /run/c]":   "args: [--password, '***', --db-pass=***, --token-file, /run/c]",
+		"env: [{name: SIGNING_KEY, value: a}, {value: 'u:b@tcp(db)/c'}]":   "env: [{name: SIGNING_KEY, value: '***'}, {value: '***@tcp(db)/c'}]",
 		`file: "user: a\npassword: b"`:                                     `file: "user: a\npassword: ***"`,
 		`file: "password: a b\nAuthorization: Bearer c\nuser: d"`:          `file: "password: ***\nAuthorization: ***\nuser: d"`,
 		`files: ['{"password":"a b","user":"c"}', <password>d</password>]`: `files: ['{"password":***,"user":"c"}', <password>***</password>]`,
