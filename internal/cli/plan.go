@@ -40,6 +40,9 @@ func (p *program) planCommand() *cobra.Command {
 			}
 			made, err := p.plan(c.Context(), f)
 			if err != nil {
+				if f.output == "markdown" {
+					_, _ = io.WriteString(p.out, plan.MarkdownOfError(err, escape)) // The first error is the one to report.
+				}
 				return err
 			}
 			return p.showPlan(made, f.output)
@@ -50,6 +53,7 @@ func (p *program) planCommand() *cobra.Command {
 	flags.StringVar(&f.base, "base", "", "`revision` to compare with: a branch, a tag, a SHA or an ancestor such as HEAD~1")
 	flags.StringVarP(&f.output, "output", "o", "text", "`format`: text, markdown, json or yaml")
 	flags.StringVar(&f.Branch, "branch", "", "`name` of the branch that the change goes into; by default that of --base, or the default branch")
+	flags.StringVar(&f.DefaultBranch, "default-branch", "", "`name` of the branch that HEAD means, if the checkout does not know it, as in CI")
 	flags.StringArrayVar(&f.URLs, "repo-url", nil, "`URL` by which Applications know this repository, beside those of its remotes")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "`hosts` to fetch from, beside those that the base uses; * is any")
 	flags.StringSliceVar(&f.Skip, "skip", nil, "`patterns` for Applications, ApplicationSets or files whose failure is named but is no error")

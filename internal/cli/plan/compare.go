@@ -17,6 +17,8 @@ type pair struct {
 	before, after version
 	// redefined says that the Application itself differs, and renders that its objects may.
 	redefined, renders bool
+	// remade says that it is removed, and that another pair adds it again.
+	remade bool
 }
 
 // version is an Application on one side. Its member is nil if that side has none.
@@ -34,7 +36,7 @@ func (p *pair) either() *member { return cmp.Or(p.after.member, p.before.member)
 
 // compare renders what the change can affect, and sums it up.
 func (p *planner) compare(ctx context.Context, before, after *fleet) *Plan {
-	r := newReport(p.Options, after)
+	r := newReport(p.Options, before, after)
 	pairs := pairUp(before, after)
 	rendered := slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return !p.renders })
 	// The base comes first, to show which servers it uses.
@@ -57,6 +59,7 @@ func (p *planner) compare(ctx context.Context, before, after *fleet) *Plan {
 		}
 		r.addDefinition(label, old, next, fleetWide.secrets)
 	}
+	doubtLooseFiles(r, before, after)
 	doubtClusters(r, before, after)
 	return r.finish()
 }
@@ -76,6 +79,10 @@ func pairUp(before, after *fleet) (pairs []*pair) {
 		if next.member == nil && after.hides(label, old.definition) {
 			continue
 		}
+		if old.member != nil && next.member != nil && isRemade(old.member, next.member) && !after.hides(label, old.definition) {
+			pairs = append(pairs, &pair{before: *old, redefined: true, renders: true, remade: true})
+			*old = version{}
+		}
 		if old.member != nil && next.member != nil {
 			p.redefined = !reflect.DeepEqual(old.Object, next.Object)
 			p.renders = old.inputs != next.inputs || old.cluster != next.cluster || fmt.Sprint(old.invalid) != fmt.Sprint(next.invalid) ||
@@ -84,6 +91,12 @@ func pairUp(before, after *fleet) (pairs []*pair) {
 		pairs = append(pairs, p)
 	}
 	return pairs
+}
+
+// isRemade reports whether an Application's objects are deleted although its name stays. An ApplicationSet that is
+// renamed, or that gives up an Application, deletes it, whoever else defines it.
+func isRemade(old, next *member) bool {
+	return old.set() != "" && old.set() != next.set() && old.app.Cascades()
 }
 
 func versionOf(m *member, rules validator) (v version) {

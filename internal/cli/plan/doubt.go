@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,6 +43,21 @@ func (p *planner) edits(dir string) bool {
 func (p *planner) mayBeBranch(target string) bool {
 	revision, err := p.Checkout.Published(target)
 	return err != nil || revision.Branch != ""
+}
+
+// doubtLooseFiles names the definitions that are new in a file which no Application renders, in a fleet where others are rendered.
+func doubtLooseFiles(r *report, before, after *fleet) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(before.definitions)), (*definition).isRendered) {
+		return
+	}
+	for _, label := range union(before.definitions, after.definitions) {
+		switch old, next := before.definitions[label], after.definitions[label]; {
+		case old == nil && next.isLoose():
+			r.note(label, "no Application renders it, so it counts only once it is applied in another way")
+		case next == nil && after.strays[label] && !after.hides(label, old):
+			r.note(label, "it has moved to a file that no Application renders, which is the same as removing it")
+		}
+	}
 }
 
 // doubtClusters names the sets that are expanded for in-cluster alone. A plan that has found no change fails if

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/oars-cd/oars/internal/manifests/checkout"
 	"github.com/oars-cd/oars/internal/manifests/render/manifest"
 	"github.com/oars-cd/oars/internal/manifests/source"
 )
@@ -45,6 +46,8 @@ var (
 	toolFiles   = append([]string{"Chart.yaml", "requirements.yaml"}, kustomizations...)
 	fleetKind   = regexp.MustCompile(`kind\W+(Application|ApplicationSet|AppProject|RolloutPolicy)\b`)
 	settingsMap = regexp.MustCompile(`name["']?\s*:\s*["']?argocd-(cm|cmd-params-cm)\b`)
+	// appsChart matches a use of Argo's chart that makes Applications of its values.
+	appsChart = regexp.MustCompile(`name["']?\s*:\s*["']?argocd-apps["']?\s*(?:[,}#]|(?m:$))`)
 	// namesFiles matches an .argocd-source file that does more than set parameters or images.
 	namesFiles = regexp.MustCompile(`valueFiles|path|components|libs|plugin`)
 )
@@ -60,7 +63,7 @@ func (f files) scan(name string) (s scan) {
 		return known.(scan)
 	}
 	if entry.Mode.IsDir() {
-		entries, _ := f.ReadDir(name) // A submodule has none here. Its digest stands for them.
+		entries, _ := f.ReadDir(name) // A submodule that is not checked out has none. Its digest stands for them.
 		for _, child := range entries {
 			s.add(f.scan(path.Join(name, child.Name)))
 		}
@@ -90,6 +93,9 @@ func (f files) scanFile(name string, mode fs.FileMode) (s scan) {
 	s.defines = (has("argoproj.io/v1") || has("oars-cd.github.io/")) && fleetKind.Match(data) ||
 		has("argoproj.io/secret-type") || has("argocd-c") && settingsMap.Match(data)
 	s.definesApps = s.defines && has(kindApplication)
+	if isTool && appsChart.Match(data) {
+		s.defines, s.definesApps = true, true
+	}
 	// The paths in the configuration of a built-in Kustomize plugin start at whichever kustomization uses it.
 	s.unbounded = err != nil || strings.HasSuffix(ext, "sonnet") || isOverride && namesFiles.Match(data) || has("builtin") && has("../")
 	if isTool {
@@ -159,8 +165,11 @@ func (f files) resolve(name string) (resolved string, _ source.Entry) {
 	return resolved, entry
 }
 
-// walk visits all below a folder, in order of name.
+// walk visits all below a folder, in order of name. It stays out of a checkout's submodules, which are other repositories.
 func walk(tree source.Tree, dir string, visit func(name string, entry source.Entry)) error {
+	if local, ok := tree.(*checkout.Tree); ok && local.IsSubmodule(dir) {
+		return nil
+	}
 	entries, err := tree.ReadDir(dir)
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
@@ -188,9 +197,6 @@ func newRepository(tree source.Tree) *repository {
 				lists[1] = append(lists[1], name)
 			}
 		})
-		if isAbsent(err) {
-			err = nil // A generator is not run inside submodules.
-		}
 		slices.Sort(lists[1])
 		return lists, err
 	})}

@@ -42,6 +42,17 @@ func (d *definition) parent() string { return d.via[len(d.via)-1] }
 // isRendered reports whether it is among the objects of an Application.
 func (d *definition) isRendered() bool { return strings.HasPrefix(d.parent(), kindApplication+" ") }
 
+// isLoose reports whether it comes straight from a seed, so that a person would have to apply it.
+func (d *definition) isLoose() bool { return len(d.via) == 1 }
+
+// set returns the label of the ApplicationSet that gives it, or "".
+func (d *definition) set() string {
+	if label, _, _ := strings.Cut(d.parent(), rivalMark); strings.HasPrefix(label, kindApplicationSet+" ") {
+		return label
+	}
+	return ""
+}
+
 func (d *definition) isDeployed() bool { return strings.HasPrefix(d.parent(), inCluster) }
 
 // through is the via of what a definition gives. An Application can render itself.
@@ -87,20 +98,23 @@ func (p *planner) definitionsIn(objects []*unstructured.Unstructured, namespace 
 	return found
 }
 
+// rivalMark begins what tells apart the labels of two definitions of one object.
+const rivalMark = " (from "
+
 // define adds a definition. What is rendered replaces what a seed said of it. Other rivals are both kept.
 func (f *fleet) define(d *definition) {
 	label := f.labelOf(d.Unstructured)
 	switch first := f.definitions[label]; {
-	case f.superseded[d.seed()]:
+	case f.superseded[d.seed()], d.isLoose() && f.strays[label]:
 		return
-	case first == nil, len(first.via) == 1 && len(d.via) > 1 && first.seed() == d.seed():
+	case first == nil, first.isLoose() && !d.isLoose() && first.seed() == d.seed():
 	case first.isDeployed():
 		f.superseded[first.seed()] = true
 	case reflect.DeepEqual(first.Object, d.Object):
 		return
 	default:
 		f.failures[label+", again"] = failure{err: fmt.Errorf("both %s and %s define it, and they differ", first.parent(), d.parent())}
-		label += " (from " + d.parent() + ")"
+		label += rivalMark + d.parent() + ")"
 	}
 	f.definitions[label] = d
 }
@@ -175,4 +189,16 @@ func (f *fleet) takenFiles(other *fleet) map[string]bool {
 		}
 	}
 	return taken
+}
+
+// straysFrom returns the definitions that an Application renders at the base, and that are now in a file which none
+// renders, as after a move to an archive. To that Application they are gone, and it prunes them.
+func (f *fleet) straysFrom(base *fleet) map[string]bool {
+	strays := map[string]bool{}
+	for label, d := range f.definitions {
+		if old := base.definitions[label]; old != nil && old.isRendered() && d.isLoose() && !f.strays[label] {
+			strays[label] = true
+		}
+	}
+	return strays
 }

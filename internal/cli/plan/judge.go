@@ -67,6 +67,9 @@ func (w fleetWide) judge(p *pair) (o outcome) {
 	if before.member != nil && after.member != nil && before.cluster != after.cluster {
 		old, o.notes = nil, []string{"it moves to another cluster, and its objects stay in the old one"}
 	}
+	if p.remade {
+		o.notes = []string{"it leaves " + before.set() + ", which deletes it with its objects, and is made again"}
+	}
 	m := p.either()
 	forecast := guard.Forecast{App: m.app, Project: cmp.Or(after.scope.Project, before.scope.Project), Rules: w.rules, Server: before.cluster}
 	keys := slices.Concat(old.keys(), after.placed.keys())
@@ -120,7 +123,7 @@ func (w fleetWide) removal(p *pair, key api.Key) (_ Action, note string, unatten
 	case protection == syncopts.Confirm:
 		return Delete, "after confirmation", false
 	case cascades:
-		return Delete, "with its Application", len(m.via) > 1
+		return Delete, "with its Application", !m.isLoose()
 	case automation == nil || !automation.Prune:
 		return Delete, "only in a manual sync with prune", false
 	}

@@ -46,6 +46,11 @@ func (p *Plan) Markdown(escape func(string) string) string {
 	return out.String()
 }
 
+// MarkdownOfError is the comment for a plan that could not be made, so that an older comment does not stand for it.
+func MarkdownOfError(err error, escape func(string) string) string {
+	return "## Oars plan\n\n**No plan could be made.**\n\n" + fenced("text", []string{err.Error()}, escape, maxSection)
+}
+
 // fenced returns a block of at most size bytes, which says how many lines it has left out.
 func fenced(language string, lines []string, escape func(string) string, size int) string {
 	const frame = 2*maxLine + 100

@@ -34,6 +34,8 @@ type Options struct {
 	Base     checkout.Revision
 	// Branch is the one that the change goes into. By default it is the base's.
 	Branch string
+	// DefaultBranch is the one that HEAD means. By default a remote of the checkout tells.
+	DefaultBranch string
 	// URLs are spellings of the checkout's repository, beside those of its remotes.
 	URLs []string
 	// Hosts may be fetched from, beside those that the base uses. "*" is any.
@@ -67,7 +69,8 @@ type planner struct {
 // Make returns the plan. What goes wrong with a part of the fleet is in the plan, and no error.
 func Make(ctx context.Context, o Options) (*Plan, error) {
 	target := strings.TrimPrefix(cmp.Or(o.Branch, o.Base.Branch), "refs/heads/")
-	p := &planner{Options: o, branches: followedBranches(target, o.Checkout), detached: target == "" && o.Checkout.CurrentBranch() == ""}
+	defaultBranch, current := cmp.Or(o.DefaultBranch, o.Checkout.DefaultBranch()), o.Checkout.CurrentBranch()
+	p := &planner{Options: o, branches: followedBranches(target, defaultBranch, current), detached: target == "" && current == ""}
 	for _, url := range slices.Concat(o.Checkout.URLs, o.URLs) {
 		address := checkout.ParseAddress(url)
 		p.addresses = append(p.addresses, address)
@@ -95,6 +98,10 @@ func Make(ctx context.Context, o Options) (*Plan, error) {
 	// A file that an Application renders on one side is not one that a person applies on the other.
 	before := p.base.discover(ctx, nil)
 	after := p.head.discover(ctx, before.superseded)
+	for strays := after.straysFrom(before); len(strays) > 0; strays = after.straysFrom(before) {
+		maps.Copy(p.head.strays, strays)
+		after = p.head.discover(ctx, before.superseded)
+	}
 	if taken := after.takenFiles(before); len(taken) > 0 {
 		maps.Copy(taken, before.superseded)
 		before = p.base.discover(ctx, taken)
@@ -107,8 +114,7 @@ func Make(ctx context.Context, o Options) (*Plan, error) {
 }
 
 // followedBranches takes a change that names no branch to be for the default one, and for the one that is checked out.
-func followedBranches(target string, c *checkout.Checkout) []string {
-	defaultBranch := c.DefaultBranch()
+func followedBranches(target, defaultBranch, current string) []string {
 	switch {
 	case target != "" && defaultBranch != "" && target != defaultBranch:
 		return []string{target}
@@ -119,7 +125,7 @@ func followedBranches(target string, c *checkout.Checkout) []string {
 	if defaultBranch == "" {
 		branches = []string{"HEAD", "main", "master"}
 	}
-	if current := c.CurrentBranch(); current != "" && !slices.Contains(branches, current) {
+	if current != "" && !slices.Contains(branches, current) {
 		branches = append(branches, current)
 	}
 	return branches

@@ -311,3 +311,90 @@ func TestMarkdownFitsAndKeepsTextAsText(t *testing.T) {
 	}
 	assert.Empty(t, fence)
 }
+
+func TestADefinitionThatLeavesItsParentsFolderIsRemoved(t *testing.T) {
+	root := strings.Replace(app("root", "path: apps"), `namespace: "root"`, "namespace: argocd", 1)
+	db := app("db", "path: db")
+	r := newRepo(t, files{"apps/root.yaml": root, "apps/db.yaml": db, "db/claim.yaml": object("PersistentVolumeClaim", "data", "")})
+	assert.Empty(t, r.plan(0, files{"a-copy/db.yaml": db}).Notes)
+	r.commit(nil, "a-copy")
+
+	p := r.plan(1, files{"apps/old/db.yaml": db, "app/new.yaml": app("new", "path: db")}, "apps/db.yaml")
+	assert.Equal(t, [][]string{{"new"}, {"root"}, {"db"}}, [][]string{p.Added, p.Changed, p.Removed})
+	assert.Len(t, p.Data, 1)
+	assert.Regexp(t, `Application db\] it has moved.*Application new\] no Application renders it`, fmt.Sprint(p.Notes))
+
+	p = r.plan(1, files{"fleet/root.yaml": strings.Replace(root, "path: apps", "path: fleet", 1)}, "apps/root.yaml")
+	assert.Equal(t, [][]string{{}, {"root"}, {}}, [][]string{p.Added, p.Changed, p.Removed}, "a root that renders itself can move")
+}
+
+func TestARenamedSetDeletesItsApplications(t *testing.T) {
+	set := appSet("{list: {elements: [{id: db}]}}", app("{{id}}", "path: db"))
+	r := newRepo(t, files{"set.yaml": set, "db/claim.yaml": object("PersistentVolumeClaim", "data", "")})
+	p := r.plan(1, files{"set.yaml": strings.Replace(set, "name: set", "name: renamed", 1)})
+	assert.Equal(t, [][]string{{"db"}, {}, {"db"}}, [][]string{p.Added, p.Changed, p.Removed})
+	assert.Len(t, p.Data, 1)
+	assert.Contains(t, fmt.Sprint(p.Notes), "it leaves ApplicationSet set")
+}
+
+func TestNamesTheFileOfARunawayTemplate(t *testing.T) {
+	set := appSet("{list: {elements: [{id: a}]}}", app("{{ range until 90000 }}{{ range until 90000 }}{{ end }}{{ end }}", "path: web"))
+	r := newRepo(t, files{"root.yaml": app("root", "path: apps"), "apps/web.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
+	p := r.plan(2, files{"apps/set.yaml": strings.Replace(set, "spec:", "spec:\n  goTemplate: true", 1)})
+	assert.Regexp(t, "in apps/set.yaml: .* more than a million times", fmt.Sprint(p.Broken))
+}
+
+func TestChecksAChangeToAPolicy(t *testing.T) {
+	policy := func(stage string) string {
+		return "apiVersion: oars-cd.github.io/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: shop}\nspec: {selector: {}, stages: [{name: all, " + stage + "}]}"
+	}
+	r := newRepo(t, files{"policy.yaml": policy(""), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
+	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("aproval: true")}).Broken), `unknown field "stages[0].aproval"`)
+	assert.Contains(t, fmt.Sprint(r.plan(1, files{"policy.yaml": policy("selector: {matchLabels: {ring: other}}")}).Notes), "Application web] it would take no later change")
+}
+
+func TestAPluginReadsThePathsThatItDeclares(t *testing.T) {
+	declared := "metadata: {annotations: {argocd.argoproj.io/manifest-generate-paths: '.; /shared/*.yaml'}, "
+	r := newRepo(t, files{"app.yaml": strings.Replace(app("web", "path: web, plugin: {name: sops}"), "metadata: {", declared, 1), "web/a": "", "shared/a.yaml": ""})
+	r.plan(0, files{"README.md": ""})
+	assert.Len(t, r.plan(2, files{"shared/a.yaml": "a: b"}).NotPlanned, 1)
+}
+
+func TestFindsTheApplicationsOfTheAppsChart(t *testing.T) {
+	charts := httptest.NewServer(http.NotFoundHandler())
+	charts.Close()
+	r := newRepo(t, files{
+		"argocd/Chart.yaml": chart("argocd") + "dependencies:\n- name: argocd-apps\n  version: 2.0.0\n  repository: " + charts.URL,
+		"app.yaml":          app("web", "path: web"), "web/cm.yaml": configMap("a"),
+	})
+	assert.Contains(t, fmt.Sprint(r.plan(2, files{"argocd/values.yaml": "argocd-apps: {applications: {}}"}).NotPlanned), "argocd/Chart.yaml")
+}
+
+func TestHeadMeansTheDefaultBranch(t *testing.T) {
+	r := newRepo(t, files{"app.yaml": app("web", "path: web, targetRevision: HEAD"), "web/cm.yaml": configMap("a")})
+	r.commit(files{"web/cm.yaml": configMap("b")})
+	assert.Len(t, r.planWith(0, "--branch", "release", "--default-branch", "main").Notes, 1)
+	assert.Equal(t, []string{"web"}, r.planWith(1, "--branch", "main", "--default-branch", "main").Changed)
+
+	output, code := r.run("--base", "nothing", "-o", "markdown")
+	assert.Equal(t, 2, code)
+	assert.Contains(t, output, "**No plan could be made.**\n\n```text\n--base: the revision nothing")
+}
+
+func TestPlansASubmoduleThatIsCheckedOut(t *testing.T) {
+	shared := newRepo(t, files{"web/cm.yaml": configMap("a"), "example.yaml": app("example", "path: nowhere")})
+	shared.commit(files{"web/cm.yaml": configMap("b")})
+	r := newRepo(t, files{"app.yaml": app("web", "path: shared/web")})
+	r.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", shared.Dir, "shared")
+	r.commit(nil)
+	r.git("-C", "shared", "checkout", "--quiet", "HEAD~1")
+	p := r.planWith(1, "--base", "HEAD")
+	assert.Equal(t, 1, p.Applications, "another repository's Applications are not the fleet's")
+	require.Len(t, p.Changes, 1)
+	assert.Contains(t, p.Changes[0].Diff, "-  value: b\n+  value: a")
+
+	r.commit(nil)
+	assert.Zero(t, r.planWith(0, "--base", "HEAD").Rendered)
+	r.git("submodule", "deinit", "--quiet", "--force", "shared")
+	assert.Contains(t, fmt.Sprint(r.planWith(2).NotPlanned), "check out submodules")
+}

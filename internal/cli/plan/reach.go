@@ -52,7 +52,7 @@ func (f files) digest() string {
 // reach returns what an Application can read through those of its sources that local picks.
 func (s *side) reach(app *api.Application, local func(api.Source) bool) reach {
 	var paths []string
-	sources, unbounded := app.Spec.AllSources(), false
+	sources, unbounded, opaque := app.Spec.AllSources(), false, false
 	types := render.StoredTypes(&app.Status, sources)
 	for i, src := range sources {
 		dir := fixedPart(src.Path)
@@ -69,14 +69,29 @@ func (s *side) reach(app *api.Application, local func(api.Source) bool) reach {
 			}
 		}
 		if local(src) && (src.Path != "" || src.Ref == "") {
-			paths, unbounded = append(paths, dir), unbounded || src.Plugin != nil || types[i] == api.SourcePlugin
+			paths = append(paths, dir)
+		}
+		if local(src) && (src.Plugin != nil || types[i] == api.SourcePlugin) {
+			declared := pluginPaths(app, src)
+			paths, opaque, unbounded = append(paths, declared...), true, unbounded || len(declared) == 0
 		}
 	}
 	r := s.reachOf(paths, unbounded)
+	r.opaque = r.opaque || opaque
 	if s.fetchesOwn(r) {
 		r.digest += s.digest()
 	}
 	return r
+}
+
+// pluginPaths returns the paths that an Application says its plugin reads. Without any, it can read every file.
+func pluginPaths(app *api.Application, src api.Source) (paths []string) {
+	for name := range strings.SplitSeq(app.Annotations[render.AnnotationGeneratePaths], ";") {
+		if name = strings.TrimSpace(name); name != "" {
+			paths = append(paths, fixedPart(from(src.Path, name)))
+		}
+	}
+	return paths
 }
 
 // fetchesOwn reports whether a kustomization names this very repository by a URL that the change will reach.

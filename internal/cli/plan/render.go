@@ -64,7 +64,7 @@ func (f *fleet) manifests(ctx context.Context, app *api.Application, own source.
 	}
 	result, err := f.Evaluator.Manifests(ctx, subject, version)
 	if errors.Is(err, render.ErrPlugin) {
-		return nil, notFetched{errors.New("it needs a config management plugin, and a plan runs no program")}
+		return nil, notFetched{errors.New("it needs a config management plugin, and a plan runs no program (see --skip, and the annotation manifest-generate-paths)")}
 	} else if err != nil {
 		return nil, err
 	}

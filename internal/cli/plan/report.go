@@ -15,9 +15,9 @@ import (
 
 // report gathers a Plan.
 type report struct {
-	plan  *Plan
-	fleet *fleet
-	skip  []string
+	plan        *Plan
+	base, fleet *fleet
+	skip        []string
 	// groups gives positions in the plan's changes, and failed holds the labels that have a problem.
 	groups  map[string]int
 	failed  map[string]bool
@@ -27,14 +27,14 @@ type report struct {
 	emptied []string
 }
 
-func newReport(o Options, after *fleet) *report {
+func newReport(o Options, before, after *fleet) *report {
 	return &report{
 		plan: &Plan{
 			Base: o.Base.Commit, Applications: len(after.apps), Added: []string{}, Changed: []string{}, Removed: []string{},
 			Broken: []Problem{}, NotPlanned: []Problem{}, Unaffected: []Problem{}, Notes: append([]Problem{}, o.Unread...),
 			Data: []Data{}, Stages: []Stage{}, Changes: []Change{},
 		},
-		fleet: after, skip: o.Skip,
+		base: before, fleet: after, skip: o.Skip,
 		groups: map[string]int{}, failed: map[string]bool{}, members: map[string]*member{}, staged: map[[2]string][]string{},
 	}
 }
@@ -133,6 +133,10 @@ func (r *report) addApplication(p *pair, o outcome) {
 	case p.redefined || len(o.changes) > 0:
 		r.plan.Changed = append(r.plan.Changed, m.name())
 		r.addStage(m)
+	default:
+		if refusal := r.fleet.policies.Refusal(m.app); refusal != "" && refusal != r.base.policies.Refusal(m.app) {
+			r.note(m.label, "it would take no later change: "+refusal)
+		}
 	}
 }
 

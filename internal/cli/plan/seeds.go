@@ -24,6 +24,8 @@ type side struct {
 	files
 	trusted bool
 	seeds   []seed
+	// strays holds the labels of definitions for which a seed does not count: see straysFrom.
+	strays map[string]bool
 	// expansions holds an expansion by the digest of its inputs, and repositories a *repository by its tree.
 	expansions, repositories sync.Map
 }
@@ -42,15 +44,15 @@ const inCluster = "the cluster's "
 
 // newSide returns the base, or with that the checkout.
 func (p *planner) newSide(f files, base *side) *side {
-	s := &side{planner: p, files: f, trusted: base == nil}
+	s := &side{planner: p, files: f, trusted: base == nil, strays: map[string]bool{}}
 	if p.Deployed != nil {
 		for _, obj := range p.Deployed {
 			s.seeds = append(s.seeds, seed{name: inCluster + api.KeyOf(obj).Describe(), objects: []*unstructured.Unstructured{obj}})
 		}
 		return s
 	}
-	// Only a submodule cannot be listed, and it is another repository.
-	_ = walk(f, ".", func(name string, entry source.Entry) {
+	// Each folder of a checkout can be listed.
+	_ = walk(f.Tree, ".", func(name string, entry source.Entry) {
 		switch {
 		case !entry.Mode.IsRegular():
 		case entry.Name == "Chart.yaml", slices.Contains(kustomizations, entry.Name):

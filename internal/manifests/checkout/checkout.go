@@ -25,8 +25,9 @@ type Checkout struct {
 	// URLs are those of the remotes.
 	URLs []string
 
-	root    *os.Root
-	remotes []string
+	root       *os.Root
+	remotes    []string
+	submodules []*Checkout
 
 	mutex   sync.Mutex
 	storage *filesystem.Storage
@@ -58,6 +59,9 @@ func Open(dir string) (*Checkout, error) {
 
 // Close lets go of the files. The Trees cannot be read afterwards.
 func (c *Checkout) Close() {
+	for _, submodule := range c.submodules {
+		submodule.Close()
+	}
 	_ = c.storage.Close()
 	_ = c.root.Close()
 }

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,7 +55,7 @@ func (c *Checkout) readFolder(hash plumbing.Hash, working *node) (*node, error) 
 				return nil, err
 			}
 		case filemode.Submodule:
-			n.mode = modeFolder
+			n = cmp.Or(working.child(entry.Name).submoduleAt(entry.Hash), &node{mode: modeFolder, digest: n.digest})
 		case filemode.Symlink:
 			n.mode = modeLink
 		}

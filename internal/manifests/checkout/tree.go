@@ -24,9 +24,11 @@ type Tree struct{ root *node }
 type node struct {
 	mode   fs.FileMode
 	digest string
-	// children is nil for all but a folder. A submodule has none either.
+	// children is nil for all but a folder. An absent submodule has none either.
 	children map[string]*node
 	read     func() ([]byte, error)
+	// submodule is the checkout of which this folder is the root, if that is not the outermost.
+	submodule *Checkout
 }
 
 const (
@@ -43,7 +45,8 @@ func newFolder(children map[string]*node) *node {
 	return &node{mode: modeFolder, digest: hex.EncodeToString(hash.Sum(nil)), children: children}
 }
 
-func (n *node) isSubmodule() bool { return n != nil && n.mode.IsDir() && n.children == nil }
+// isAbsent reports whether it is a submodule whose commit is not checked out here.
+func (n *node) isAbsent() bool { return n != nil && n.mode.IsDir() && n.children == nil }
 
 // child is nil if there is none, also of a nil node.
 func (n *node) child(name string) *node {
@@ -63,7 +66,7 @@ func (t *Tree) find(name string) (*node, error) {
 		return at, nil
 	}
 	for step := range strings.SplitSeq(name, "/") {
-		if at.isSubmodule() {
+		if at.isAbsent() {
 			return nil, inSubmodule(name)
 		}
 		if at = at.child(step); at == nil {
@@ -74,7 +77,13 @@ func (t *Tree) find(name string) (*node, error) {
 }
 
 func inSubmodule(name string) error {
-	return fmt.Errorf("%s belongs to a submodule, and so %w", name, ErrAbsent)
+	return fmt.Errorf("%s belongs to a submodule whose commit %w: check out submodules, with their history", name, ErrAbsent)
+}
+
+// IsSubmodule reports whether a path is the root of a submodule.
+func (t *Tree) IsSubmodule(name string) bool {
+	found, err := t.find(name)
+	return err == nil && (found.isAbsent() || found.submodule != nil)
 }
 
 // Lstat describes a file, a link or a folder.
@@ -92,7 +101,7 @@ func (t *Tree) ReadDir(name string) (entries []source.Entry, _ error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case found.isSubmodule():
+	case found.isAbsent():
 		return nil, inSubmodule(name)
 	case !found.mode.IsDir():
 		return nil, &fs.PathError{Op: "readdir", Path: name, Err: syscall.ENOTDIR}

@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -64,8 +65,8 @@ func (c *Checkout) walk(steps []string, committed *node, ignored []gitignore.Pat
 		case name == ".git" && len(steps) > 0 && committed == nil:
 			return newFolder(nil), nil // Another checkout lies here.
 		case name == ".git", known == nil && gitignore.NewMatcher(ignored).Match(at, entry.IsDir()):
-		case entry.IsDir() && known.isSubmodule():
-			n = known
+		case entry.IsDir() && known.isAbsent():
+			n = cmp.Or(c.openSubmodule(path.Join(at...)), known)
 		case entry.IsDir():
 			if n, err = c.walk(at, known, ignored); err == nil && len(n.children) == 0 {
 				n = nil
