@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/oars-cd/oars/internal/cli"
@@ -12,9 +13,14 @@ import (
 )
 
 func main() {
+	// Renders make much garbage beside a small heap, so the collector would run every few of them. It counts
+	// these bytes as live, and since they are never touched they take no memory.
+	headroom := make([]byte, 32<<20)
 	render.ServeIfChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	code := cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	runtime.KeepAlive(headroom)
+	os.Exit(code)
 }

@@ -39,8 +39,11 @@ func changeOf(key api.Key, before, after *unstructured.Unstructured, of *member,
 		return c, false
 	}
 	fields := differingFields("", from, to)
-	text := fmt.Sprint(from, to)
-	redact.Manifest(from, to, slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(text, secret) }))
+	if len(secrets) > 0 {
+		text := fmt.Sprint(from, to)
+		secrets = slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(text, secret) })
+	}
+	redact.Manifest(from, to, secrets)
 	hunks := difflib.UnifiedDiff{A: slices.Collect(strings.Lines(linesOf(from))), B: slices.Collect(strings.Lines(linesOf(to))), Context: 3}
 	if c.Diff, _ = difflib.GetUnifiedDiffString(hunks); c.Diff == "" { // It fails only if writing to a string does.
 		c.Note = "the difference is in a masked value"

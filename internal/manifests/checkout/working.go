@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -106,6 +107,9 @@ func (c *Checkout) file(name string, committed *node) (*node, error) {
 		return nil, err
 	}
 	n := &node{mode: modeFile, digest: blobDigest(content), read: read}
+	if len(content) <= maxKept {
+		n.read = readOnce(read)
+	}
 	var before []byte
 	if committed != nil && committed.digest == n.digest {
 		n.mode = committed.mode
@@ -123,6 +127,18 @@ func (c *Checkout) file(name string, committed *node) (*node, error) {
 		n.digest, n.read = blobDigest(content), func() ([]byte, error) { return slices.Clone(content), nil }
 	}
 	return n, nil
+}
+
+// maxKept is the size up to which a file stays in memory once it has been asked for. Every Application of a fleet
+// can read one chart or base, and opening a file within a root takes a system call for each step of its path.
+const maxKept = 32 << 10
+
+func readOnce(read func() ([]byte, error)) func() ([]byte, error) {
+	once := sync.OnceValues(read)
+	return func() ([]byte, error) {
+		content, err := once()
+		return slices.Clone(content), err
+	}
 }
 
 func blobDigest(content []byte) string {
