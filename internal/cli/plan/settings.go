@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -10,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/policy"
@@ -62,22 +59,13 @@ func (f *fleet) readSettings() {
 	for _, label := range f.ofKind(rollout.Kind) {
 		if p := new(rollout.Policy); f.decode(label, p) {
 			rules := rollout.Parse(p, f.Namespace)
-			f.policies = append(f.policies, rules)
-			spec := f.definitions[label].Object["spec"]
-			if err := cmp.Or(rules.Invalid, checkPolicyFields(spec)); err != nil {
-				f.failures[label] = failure{err, digestOf(spec)}
+			if f.policies = append(f.policies, rules); rules.Invalid != nil {
+				f.failures[label] = failure{rules.Invalid, digestOf(p.Spec)}
 			}
 		}
 	}
 	f.settings = settings.Build(f.Namespace, f.inputs)
 	f.renderDigest = digestOf(f.settings.Tools, f.settings.RepositoriesDigest())
-}
-
-// checkPolicyFields refuses a misspelt field. The API server would drop it, and with it perhaps a soak or an approval.
-func checkPolicyFields(spec any) error {
-	text, _ := json.Marshal(spec) // It came from JSON.
-	unknown, err := kjson.UnmarshalStrict(text, new(rollout.Spec))
-	return errors.Join(append(unknown, err)...)
 }
 
 // validator checks Applications against their projects. A project or a cluster that neither side defines is
