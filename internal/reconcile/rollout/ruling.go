@@ -62,15 +62,15 @@ func (r *Rules) mark() string { return Kind + " " + r.Name + "," }
 // asks reports whether a member's own status says that this policy holds it.
 func (r *Rules) asks(m *Member) bool { return strings.Contains(m.Held, r.mark()) }
 
-// Outdated reports whether a member's status shows another ruling than it would get now.
-func (all Set) Outdated(m *Member) bool {
+// Outdated reports whether a member's status shows another ruling than it would get now, and the reason of that.
+func (all Set) Outdated(m *Member) (reason string, _ bool) {
 	shown := strings.Contains(m.Held, Kind+" ")
 	if !shown && len(all) == 0 {
-		return false
+		return "", false
 	}
 	ruling := all.Rule(m, m.Compared)
 	if ruling.Reason == "" {
-		return shown
+		return "", shown
 	}
-	return (shown || ruling.Back != "") && !strings.Contains(m.Held, ruling.Reason)
+	return ruling.Reason, (shown || ruling.Back != "") && !strings.Contains(m.Held, ruling.Reason)
 }

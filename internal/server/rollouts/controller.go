@@ -130,8 +130,10 @@ func (t *term) follow(ctx context.Context, policies rollout.Set, all *sync.WaitG
 
 // memberChanged is given nil for a side that is not in the fleet.
 func (t *term) memberChanged(old, m *rollout.Member) {
-	if m != nil && t.policies().Outdated(m) {
-		t.changed.Raise()
+	if m != nil {
+		if _, outdated := t.policies().Outdated(m); outdated {
+			t.changed.Raise()
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

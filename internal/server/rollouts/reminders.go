@@ -1,7 +1,6 @@
 package rollouts
 
 import (
-	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -27,16 +26,25 @@ type reminders struct {
 type reminder struct {
 	since, at time.Time
 	delay     time.Duration
+	// news is what the member has yet to hear. Other news starts the delays afresh.
+	news string
 }
 
 // send triggers the members that are behind and due. It returns when the next is due, or the zero time.
-func (all *reminders) send(now time.Time, members []*rollout.Member, isBehind func(*rollout.Member) bool, trigger func(id string)) (next time.Time) {
+func (all *reminders) send(now time.Time, members []*rollout.Member, isBehind func(*rollout.Member) (news string, _ bool), trigger func(id string)) (next time.Time) {
 	behind := make(map[types.NamespacedName]reminder, len(all.behind))
 	for _, m := range members {
-		if id := (types.NamespacedName{Namespace: m.Namespace, Name: m.Name}); isBehind(m) {
-			behind[id] = cmp.Or(all.behind[id], reminder{since: now, at: now.Add(all.grace), delay: all.grace})
-			delete(all.behind, id)
+		news, late := isBehind(m)
+		if !late {
+			continue
 		}
+		id := types.NamespacedName{Namespace: m.Namespace, Name: m.Name}
+		r, known := all.behind[id]
+		if !known || r.news != news {
+			r = reminder{since: now, at: now.Add(all.grace), delay: all.grace, news: news}
+		}
+		behind[id] = r
+		delete(all.behind, id)
 	}
 	var caughtUp time.Time
 	for _, r := range all.behind {

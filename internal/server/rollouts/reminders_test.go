@@ -13,12 +13,13 @@ import (
 )
 
 func TestWhoIsReminded(t *testing.T) {
-	// Each word is a second, and each letter a member.
+	// Each word is a second, and each letter a member. A capital has other news to hear.
 	for name, c := range map[string]struct {
 		grace        time.Duration
 		behind, want string
 	}{
 		"at once, and then less often":              {0, "a a a a a a a", "a - a - - - a"},
+		"at once again, for other news":             {0, "a a a A A A", "a - a a - a"},
 		"once, while the queue moves":               {0, "abcde bcde cde de e -", "abcde - - - - -"},
 		"again, when it has stopped":                {0, "abc bc bc bc", "abc - - bc"},
 		"again, when it is overtaken":               {0, "a ab ac ad", "a b ac d"},
@@ -33,7 +34,13 @@ func TestWhoIsReminded(t *testing.T) {
 		var got []string
 		for behind := range strings.FieldsSeq(c.behind) {
 			var sent []string
-			all.send(now, members, func(m *rollout.Member) bool { return strings.Contains(behind, m.Name) }, func(id string) { sent = append(sent, id[1:]) })
+			isBehind := func(m *rollout.Member) (string, bool) {
+				if capital := strings.ToUpper(m.Name); strings.Contains(behind, capital) {
+					return capital, true
+				}
+				return m.Name, strings.Contains(behind, m.Name)
+			}
+			all.send(now, members, isBehind, func(id string) { sent = append(sent, id[1:]) })
 			if slices.Sort(sent); sent == nil {
 				sent = []string{"-"}
 			}

@@ -79,9 +79,9 @@ func (r *runner) round(ctx context.Context, rules *rollout.Rules, members []*rol
 	for _, entry := range status.Applications {
 		awaited[entry.Name] = entry.State != rollout.Unchanged
 	}
-	lags := func(m *rollout.Member) bool {
+	lags := func(m *rollout.Member) (string, bool) {
 		name := rules.NameOf(m)
-		return (seen.Targets[name] == "" || m.Compared != seen.Targets[name]) && (awaited[name] || m.Error == "")
+		return "the change", (seen.Targets[name] == "" || m.Compared != seen.Targets[name]) && (awaited[name] || m.Error == "")
 	}
 	remindAt := r.lagging.send(time.Now(), members, lags, func(id string) {
 		r.trigger(queue.Trigger{App: id, Reason: reason.Commit, Lane: queue.Refresh, Detail: rollout.Kind + " " + rules.Name})
