@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,19 +17,23 @@ import (
 )
 
 func (p *program) rollbackCommand() *cobra.Command {
-	var id int64
+	var id *int64
 	var release bool
 	c := &cobra.Command{Use: "rollback", Short: "Go back to an earlier revision, and stay there until a newer commit arrives"}
-	c.Flags().Int64Var(&id, "to", 0, "`ID` of an entry of oars history; by default the one before what is deployed")
+	c.Flags().Func("to", "`ID` of an entry of oars history; by default the one before what is deployed", func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return errors.New("it takes the number in the ID column of `oars history`, not a revision")
+		}
+		id = &n
+		return nil
+	})
 	c.Flags().BoolVar(&release, "release", false, "end the rollback, so that automated sync goes on")
 	c = p.requestCommand(c, func(ctx context.Context, s *session) request {
-		switch {
-		case release:
+		if release {
 			return releaseRequest{}
-		case c.Flags().Changed("to"):
-			return rollbackRequest{id: &id, user: s.user(ctx)}
 		}
-		return rollbackRequest{user: s.user(ctx)}
+		return rollbackRequest{id: id, user: s.user(ctx)}
 	})
 	c.MarkFlagsMutuallyExclusive("release", "to")
 	return c
@@ -52,6 +58,9 @@ func (rollbackRequest) judge(asked, app *api.Application) (result, string) {
 		return resultRequested, message
 	}
 	text := strings.TrimSuffix(fmt.Sprintf("rollback %s: %s", phase, message), ": ")
+	if app.Status.Condition(api.DeletionHeldWarning) != "" {
+		text += ". A deletion is held: see `oars held`"
+	}
 	if phase == api.PhaseSucceeded {
 		return resultSucceeded, text
 	}

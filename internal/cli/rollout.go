@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -154,6 +153,9 @@ func (g *page) rollouts(notes []rolloutNote) {
 	}
 }
 
+// rolledBack is shown in place of the state that an entry had reached before a halt returned it.
+const rolledBack rollout.State = "Rolled back"
+
 func (g *page) rollout(r *rollout.Rules) {
 	status := r.Policy.Status
 	g.field(bold, "Policy", "%s", r.Name)
@@ -173,9 +175,14 @@ func (g *page) rollout(r *rollout.Rules) {
 			fmt.Sprint(s.InFlight), fmt.Sprint(s.Waiting()), fmt.Sprint(s.Failed)})
 	}
 	g.table([]string{"STAGE", "PHASE", "UPDATED", "IN FLIGHT", "WAITING", "FAILED"}, stages)
-	for _, state := range []rollout.State{rollout.Failed, rollout.Updating, rollout.Waiting, rollout.Comparing} {
-		for _, e := range slices.DeleteFunc(slices.Clone(status.Applications), func(e rollout.Entry) bool { return e.State != state }) {
-			apps = append(apps, []string{e.Name, e.Stage, strings.TrimSuffix(string(e.State)+": "+brief(e.Cause), ": ")})
+	for _, state := range []rollout.State{rollout.Failed, rolledBack, rollout.Updating, rollout.Waiting, rollout.Comparing} {
+		for _, e := range status.Applications {
+			if e.State != rollout.Failed && e.Cause != "" {
+				e.State, e.Cause = rolledBack, ""
+			}
+			if e.State == state {
+				apps = append(apps, []string{e.Name, e.Stage, strings.TrimSuffix(string(e.State)+": "+brief(e.Cause), ": ")})
+			}
 		}
 	}
 	g.top([]string{"APPLICATION", "STAGE", "STATE"}, apps)

@@ -75,6 +75,7 @@ func TestWrongCommandLines(t *testing.T) {
 		"sync":                        "either the names of Applications or --selector",
 		"sync a -l b=c":               "either the names of Applications or --selector",
 		"refresh a --timeout=1s":      "--timeout needs --wait",
+		"rollback a --to 10ecfea":     "the ID column of `oars history`",
 		"terminate a -A":              "needs --selector",
 		"why":                         "oars why takes one Application",
 		"status -o wide":              "json or yaml",

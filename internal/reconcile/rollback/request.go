@@ -72,11 +72,14 @@ func choose(app *api.Application, id *int64) (api.HistoryEntry, error) {
 
 // Release ends an Application's rollback, so that automated sync takes it to the latest revision again.
 func Release(app *api.Application) error {
-	if app.Status.Condition(api.RollbackWarning) == "" {
-		return ErrNone
+	if app.Status.Condition(api.RollbackWarning) != "" {
+		erase(app)
+		return nil
 	}
-	erase(app)
-	return nil
+	if held := app.Status.Condition(api.SyncHeldWarning); held != "" {
+		return fmt.Errorf("%w by `oars rollback`. %s", ErrNone, held)
+	}
+	return ErrNone
 }
 
 // Progress says how far the rollback that Request wrote on asked has got in a later version of the

@@ -73,6 +73,14 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestReleaseNamesAnotherHolder(t *testing.T) {
+	app := deployed("a b")
+	app.Status.Conditions = []api.Condition{{Type: api.SyncHeldWarning, Message: "The automated sync is rolled back by RolloutPolicy shop"}}
+	err := Release(app)
+	require.ErrorIs(t, err, ErrNone)
+	require.ErrorContains(t, err, "RolloutPolicy shop")
+}
+
 func TestWhatEndsARollback(t *testing.T) {
 	type app = *api.Application
 	for name, c := range map[string]struct {

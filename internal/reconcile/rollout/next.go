@@ -66,6 +66,7 @@ func (r *Rules) Next(seen Observation) (_ Status, again time.Time) {
 	}
 	if invalid != nil {
 		s.status.Phase, s.status.Message = Invalid, fmt.Sprintf("Its Applications take no change: %v.", invalid)
+		s.status.Problems = nil // They were those of an earlier spec.
 		return s.status, time.Time{}
 	}
 
@@ -245,6 +246,11 @@ func (s *step) summarize() {
 		s.status.Stages = append(s.status.Stages, counts)
 	}
 	for _, a := range s.all() {
+		if a.State != Failed {
+			if a.Cause = ""; s.rolledBack(a) {
+				a.Cause = "was rolled back"
+			}
+		}
 		s.status.Applications = append(s.status.Applications, a.Entry)
 	}
 	s.status.Updated = fmt.Sprintf("%d/%d", updated, len(s.status.Applications))
@@ -271,6 +277,9 @@ func (s *step) rolledBack(a *seat) bool {
 func (s *step) remarks() (text string) {
 	if len(s.status.Problems) > 0 && s.status.Phase == Complete {
 		text = " But " + s.status.Problems[0]
+	}
+	if len(s.status.Problems) == 0 && len(s.status.Applications) == 0 {
+		return " The policy selects no Application."
 	}
 	for i, stage := range s.stages[:len(s.stages)-1] {
 		if len(s.seats[i]) == 0 {

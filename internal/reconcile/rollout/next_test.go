@@ -105,6 +105,13 @@ func TestRollouts(t *testing.T) {
 			w.expect(Halted, "prod-a is Degraded", "first first first")
 			assert.Equal(w.t, StageStatus{Name: "canary", Phase: Pending, Applications: 1}, w.policy.Status.Stages[0])
 			assert.Equal(w.t, "prod", w.policy.Status.Stage)
+			assert.Equal(w.t, "was rolled back", w.rules().entries["canary"].Cause)
+			request, err := w.rules().Resume()
+			require.NoError(w.t, err)
+			assert.Contains(w.t, request.Effect, "take the change again")
+			w.commit("", "fixed")
+			w.round()
+			assert.Empty(w.t, w.rules().entries["canary"].Cause)
 		}},
 		"a halt names the object": {"", func(w *world) {
 			w.commit("", "slow")
@@ -117,6 +124,19 @@ func TestRollouts(t *testing.T) {
 			w.policy.Spec.Stages[0].Selector.MatchLabels["ring"] = "canry"
 			w.run()
 			w.expect(Complete, "Stage canary has no Application.", "first first first")
+		}},
+		"so is a policy that selects nothing": {"", func(w *world) {
+			clear(w.apps)
+			w.round()
+			w.expect(Complete, "The policy selects no Application.", "")
+		}},
+		"a policy with a misspelt selector is named as invalid, not as an overlap": {"", func(w *world) {
+			other := parsePolicy(w.t, "other", "stages: [{name: all}]")
+			other.Unknown = `unknown field "spec.selector.matchLabel"`
+			w.others = Set{Parse(other, "argocd")}
+			w.commit("", "new")
+			w.run()
+			w.expect(Progressing, "RolloutPolicy other is invalid: unknown field", "first first first")
 		}},
 		"RollBack works when the latest commit does not render": {rollsBack, func(w *world) {
 			w.commit("", "new")
@@ -414,6 +434,10 @@ func TestAnApplicationInNoStageTakesNoChange(t *testing.T) {
 	w.expect(Complete, "But prod takes no change", "new first")
 	assert.Equal(t, []string{"prod takes no change: RolloutPolicy shop selects it and has no stage that matches it."}, w.policy.Status.Problems)
 	assert.Contains(t, w.apps["prod"].Status.Condition(api.SyncError), "has no stage that matches it")
+
+	w.policy.Spec.Deadline = "soon"
+	w.round()
+	assert.Empty(t, w.policy.Status.Problems, "an invalid spec shows the problems of an earlier one")
 }
 
 func TestInvalidSpecs(t *testing.T) {

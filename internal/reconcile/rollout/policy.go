@@ -130,7 +130,7 @@ type Entry struct {
 	Before api.HealthCode `json:"before,omitempty"`
 	// Suspect says that it took an earlier change, and had not become Healthy when this one came.
 	Suspect bool `json:"suspect,omitempty"`
-	// Cause says why it has Failed.
+	// Cause says why it has Failed, or in any other state that a halt has rolled it back.
 	Cause string `json:"cause,omitempty"`
 }
 

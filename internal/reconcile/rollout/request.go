@@ -52,7 +52,11 @@ func (r *Rules) Resume() (Request, error) {
 	if status.Halt == "" && !slices.ContainsFunc(status.Applications, func(e Entry) bool { return e.State == Failed }) {
 		return Request{}, errors.New("it is not halted, and no Application has failed")
 	}
-	return Request{annotationResume, status.ID, "resumed it, passing over the Applications that failed"}, nil
+	request := Request{annotationResume, status.ID, "resumed it, passing over the Applications that failed"}
+	if status.Halt != "" && r.Policy.Spec.OnHalt == RollBack {
+		request.Effect += ". All that were rolled back take the change again"
+	}
+	return request, nil
 }
 
 // Answered reports whether the status takes the spec and any request of a person into account.
@@ -68,7 +72,7 @@ func (r *Rules) checkUnderway() error {
 	case r.Invalid != nil:
 		return fmt.Errorf("it is invalid: %w", r.Invalid)
 	case status.Halt != "":
-		return fmt.Errorf("it is halted: %s. Push a fix, or run `oars rollout resume %s`", status.Halt, r.Name)
+		return fmt.Errorf("it is halted: %s. Push a fix, or let this change go on with `oars rollout resume %s`", status.Halt, r.Name)
 	case !status.Underway():
 		return errors.New("no change is being rolled out")
 	}

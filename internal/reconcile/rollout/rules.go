@@ -155,16 +155,18 @@ func (all Set) Selecting(app metav1.Object) (found Set) {
 
 // Refusal says why an Application can take no change until a policy or a label is mended, or is empty.
 func (all Set) Refusal(app metav1.Object) string {
-	switch found := all.Selecting(app); {
+	found := all.Selecting(app)
+	// An invalid policy comes before an overlap, which a selector that cannot be read makes with all others.
+	switch invalid := slices.IndexFunc(found, func(r *Rules) bool { return r.Invalid != nil }); {
 	case len(found) == 0:
+	case invalid >= 0:
+		return fmt.Sprintf("%s %s is invalid: %v", Kind, found[invalid].Name, found[invalid].Invalid)
 	case len(found) > 1:
 		names := make([]string, len(found))
 		for i, r := range found {
 			names[i] = r.Name
 		}
 		return fmt.Sprintf("more than one %s selects it (%s)", Kind, strings.Join(names, ", "))
-	case found[0].Invalid != nil:
-		return fmt.Sprintf("%s %s is invalid: %v", Kind, found[0].Name, found[0].Invalid)
 	case found[0].StageOf(app) < 0:
 		return fmt.Sprintf("%s %s selects it and has no stage that matches it", Kind, found[0].Name)
 	}
