@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,14 +90,12 @@ func (s *session) watchRollout(ctx context.Context, client *rollout.Client, last
 		switch rules, err := client.Get(ctx, last.Policy.Namespace, last.Policy.Name); {
 		case err == nil:
 			last = rules
-			switch status := rules.Policy.Status; {
+			switch code, waitsFor := judgeRollout(rules.Policy.Status); {
 			case !rules.Answered():
-			case status.Phase == rollout.Complete && len(status.Problems) == 0:
-				return rules, exitOK, nil
-			case !status.Underway():
-				return rules, exitNegative, nil
-			case status.Message != shown:
-				shown = status.Message
+			case waitsFor == "":
+				return rules, code, nil
+			case waitsFor != shown:
+				shown = waitsFor
 				s.progress(plain, "%s: %s", rules.Name, shown)
 			}
 		case !cluster.Transient(err):
@@ -110,6 +109,21 @@ func (s *session) watchRollout(ctx context.Context, client *rollout.Client, last
 			return nil, exitInterrupted, ctx.Err()
 		}
 	}
+}
+
+// judgeRollout returns what --watch still waits for, or else how it exits. A policy is Complete until a
+// commit is known to touch one of its Applications, so that alone is no success.
+func judgeRollout(status rollout.Status) (_ exitCode, waitsFor string) {
+	open := slices.IndexFunc(status.Stages, func(s rollout.StageStatus) bool { return s.Phase != rollout.Complete })
+	switch {
+	case status.Underway():
+		return exitOK, status.Message
+	case status.Phase != rollout.Complete || len(status.Problems) > 0:
+		return exitNegative, ""
+	case open >= 0:
+		return exitOK, fmt.Sprintf("Stage %s has yet to show whether the latest change touches it.", status.Stages[open].Name)
+	}
+	return exitOK, ""
 }
 
 // rolloutNote is a policy's line in `oars status`.
