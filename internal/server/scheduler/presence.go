@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +13,9 @@ import (
 
 // presenceEvery is how often a replica looks for the others. One that is missing twice in a row is gone.
 const presenceEvery = 500 * time.Millisecond
+
+// cutOffAfter is how many looks in a row must fail before a replica says so. A busy one misses a few.
+const cutOffAfter = 10
 
 func presenceChannel(lease string) string { return "oars:1:present:" + lease }
 
@@ -28,8 +30,8 @@ type presence struct {
 	subscribed bool
 	// doubted is when Redis last lost this replica, and so perhaps the others too.
 	doubted time.Time
-	// cutOff says that the last look did not find even this replica.
-	cutOff  bool
+	// failed counts the latest looks that did not find even this replica.
+	failed  int
 	missing map[string]bool // at the last look
 	// left holds when each replica was found gone. Only being seen again clears it, so two that reach
 	// Redis but cannot see each other do not depose each other over and over.
@@ -72,19 +74,22 @@ func (p *presence) annotation() string {
 	switch {
 	case !p.subscribed:
 		return ""
-	case p.cutOff:
+	case p.failed >= cutOffAfter:
 		return presenceCutOff
 	}
 	return "true"
 }
 
-// look asks Redis about the other replicas, by the names of their Leases. It reports whether one has just left.
-func (p *presence) look(ctx context.Context, others []string) bool {
+// look asks Redis about the other replicas. It reports whether one has just left.
+func (p *presence) look(ctx context.Context, others map[string]replica) bool {
 	if len(others) == 0 || !p.announced() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.failed = 0 // No look will show that Redis is back.
 		return false
 	}
 	channels := []string{presenceChannel(p.own)}
-	for _, name := range others {
+	for name := range others {
 		channels = append(channels, presenceChannel(name))
 	}
 	ctx, cancel := context.WithTimeout(ctx, presenceEvery)
@@ -93,19 +98,22 @@ func (p *presence) look(ctx context.Context, others []string) bool {
 	return p.judge(others, p.redis.PubSubNumSub(ctx, channels...).Val(), time.Now())
 }
 
-func (p *presence) judge(others []string, subscribers map[string]int64, now time.Time) (anyLeft bool) {
+func (p *presence) judge(others map[string]replica, subscribers map[string]int64, now time.Time) (anyLeft bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := p.missing
 	p.missing = map[string]bool{}
-	if p.cutOff = subscribers[presenceChannel(p.own)] == 0; p.cutOff {
-		p.doubted = now
+	if subscribers[presenceChannel(p.own)] == 0 {
+		p.failed, p.doubted = p.failed+1, now
+	} else {
+		p.failed = 0
 	}
 	if now.Sub(p.doubted) < leaseDuration {
 		return false
 	}
-	for _, name := range others {
-		if subscribers[presenceChannel(name)] > 0 {
+	for name, other := range others {
+		// Where the network drops packets, Redis goes on counting a subscriber for minutes.
+		if subscribers[presenceChannel(name)] > 0 && !other.cutOff {
 			delete(p.left, name)
 			continue
 		}
@@ -122,7 +130,7 @@ func (p *presence) gone(name string, other replica) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	left := p.left[name]
-	return left.After(other.heard) || !left.IsZero() && other.cutOff && !p.cutOff
+	return left.After(other.heard) || !left.IsZero() && other.cutOff && p.failed == 0
 }
 
 // lookForDead reports whether another replica has just been found dead.
@@ -131,12 +139,14 @@ func (r *replicas) lookForDead(ctx context.Context) bool {
 }
 
 // announcedOthers leaves out the replicas that do not subscribe. Only their Leases can tell of their death.
-func (r *replicas) announcedOthers() []string {
+func (r *replicas) announcedOthers() map[string]replica {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Keys(r.known)), func(name string) bool {
-		return name == r.name || r.known[name].lease.Annotations[annotationPresent] == ""
+	others := maps.Clone(r.known)
+	maps.DeleteFunc(others, func(name string, other replica) bool {
+		return name == r.name || other.lease.Annotations[annotationPresent] == ""
 	})
+	return others
 }
 
 // died reports whether a replica, by its Options.Name, is known to be dead or cut off from Redis.

@@ -24,7 +24,7 @@ func TestWhenAReplicaCountsAsDead(t *testing.T) {
 		for _, look := range c.looks {
 			now = now.Add(presenceEvery)
 			seen := map[rune]map[string]int64{'b': {presenceChannel("own"): 1, presenceChannel("other"): 1}, 'o': {presenceChannel("own"): 1}}
-			if p.judge([]string{"other"}, seen[look], now) {
+			if p.judge(map[string]replica{"other": {}}, seen[look], now) {
 				verdicts++
 			}
 		}
@@ -37,22 +37,34 @@ func TestWhenAReplicaCountsAsDead(t *testing.T) {
 func TestAReplicaThatIsCutOffFromRedisGivesWay(t *testing.T) {
 	p, now := newPresence(nil, "own"), time.Unix(1e9, 0)
 	p.subscribed = true
+	other := replica{heard: now.Add(time.Hour)}
 	look := func(seen ...string) {
 		subscribers := map[string]int64{}
 		for _, name := range seen {
 			subscribers[presenceChannel(name)] = 1
 		}
-		p.judge([]string{"other"}, subscribers, now)
+		p.judge(map[string]replica{"other": other}, subscribers, now)
 	}
-	renewing := replica{heard: now.Add(time.Hour), cutOff: true}
 
+	other.cutOff = true
 	look("own", "other")
-	assert.False(t, p.gone("other", renewing), "it is back before its Lease says so")
+	look("own", "other")
+	assert.True(t, p.gone("other", other), "Redis has not noticed that the connection is dead")
+	other.cutOff = false
+	look("own", "other")
+	assert.False(t, p.gone("other", other), "it is back")
+
 	look("own")
 	look("own")
-	assert.True(t, p.gone("other", renewing))
-	assert.Equal(t, "true", p.annotation())
+	other.cutOff = true
+	assert.True(t, p.gone("other", other))
 	look()
-	assert.False(t, p.gone("other", renewing), "Redis is down for both")
+	assert.False(t, p.gone("other", other), "Redis is down for both")
+	assert.Equal(t, "true", p.annotation(), "one look can be late")
+	for range cutOffAfter {
+		look()
+	}
 	assert.Equal(t, presenceCutOff, p.annotation())
+	p.look(t.Context(), nil)
+	assert.Equal(t, "true", p.annotation(), "alone, it does not know")
 }
