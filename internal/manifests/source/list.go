@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/oars-cd/oars/internal/manifests/flight"
@@ -117,12 +118,7 @@ func (s *Store) listWithLock(ctx context.Context, w listingQuery) (*listing, err
 			return l, nil
 		}
 		if n.locked || time.Now().After(giveUp) {
-			l, err := s.list(ctx, w, n.now)
-			if err == nil {
-				l = s.remember(w, l)
-			}
-			s.shared.publish(ctx, w.key, token, l)
-			return l, err
+			return s.listAndPublish(ctx, w, n, token)
 		}
 		select {
 		case <-ctx.Done():
@@ -130,6 +126,23 @@ func (s *Store) listWithLock(ctx context.Context, w listingQuery) (*listing, err
 		case <-time.After(pause):
 		}
 	}
+}
+
+// listAndPublish keeps to itself a listing that only stands in for a published one that is gone, unless it shows a
+// change. Its start would outdate those of the other processes, which would then list in turn for every task.
+func (s *Store) listAndPublish(ctx context.Context, w listingQuery, n cacheStatus, token string) (*listing, error) {
+	previous, _ := s.listings.get(w.key)
+	l, err := s.list(ctx, w, n.now)
+	if err == nil {
+		l = s.remember(w, l)
+	}
+	news := l
+	standsIn := previous != nil && previous.at.Before(n.published) && !n.published.Before(w.notBefore) && !n.published.After(n.now)
+	if err == nil && standsIn && slices.Equal(previous.items, l.items) {
+		news = nil
+	}
+	s.shared.publish(ctx, w.key, token, news)
+	return l, err
 }
 
 // list asks the server.

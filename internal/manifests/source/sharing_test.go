@@ -246,3 +246,23 @@ func TestALargeListingGivesWay(t *testing.T) {
 	require.Equal(t, second, resolve(t, worker, ref, time.Time{}), "an evicted listing still outdates the worker's own")
 	require.EqualValues(t, 1, f.listings.Load())
 }
+
+func TestListingsThatFindNoRoomDoNotOutdateEachOther(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	ref, workers := f.repo.ref("main"), []*Store{newStore(t, f.options), newStore(t, f.options)}
+	key := workers[0].shared.keys(ref.Listing())[0]
+	listingsForTasks := func(want string) int {
+		before := f.listings.Load()
+		for i := range 10 {
+			require.NoError(t, f.options.Redis.HDel(t.Context(), key, "body").Err())
+			require.Equal(t, want, resolve(t, workers[i%2], ref, time.Time{}))
+		}
+		return int(f.listings.Load() - before)
+	}
+	require.LessOrEqual(t, listingsForTasks(f.first), 3)
+
+	second := f.repo.commit(files{"a": "2"})
+	resolve(t, newStore(t, f.options), ref, f.now(t))
+	require.LessOrEqual(t, listingsForTasks(second), 3)
+}
