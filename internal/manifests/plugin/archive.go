@@ -31,6 +31,9 @@ const (
 	maxArchiveEntries = 1_000_000
 )
 
+var errTooLarge = fmt.Errorf("they are more than %d, or larger than %d MiB: leave some out with --plugin-tar-exclude, which also takes .git",
+	maxArchiveEntries, maxArchiveSize>>20)
+
 // neededByGit holds paths without which a .git folder is of no use. An exclusion of one leaves out all such folders.
 var neededByGit = []string{".git", ".git/HEAD", ".git/objects", ".git/objects/pack"}
 
@@ -72,7 +75,8 @@ func (a *archives) get(ctx context.Context, src Source, root string) (*archive, 
 		once = earlier
 	}
 	packed, err := once()
-	if err != nil {
+	// Each Application of the repository would otherwise copy its whole history to learn that.
+	if err != nil && !errors.Is(err, errTooLarge) {
 		a.latest.Remove(key)
 	}
 	return packed, err
@@ -170,8 +174,7 @@ func (p *packer) add(ctx context.Context, name string, entry source.Entry) error
 
 func (p *packer) write(header *tar.Header, content io.Reader) error {
 	if p.entries, p.bytes = p.entries+1, p.bytes+header.Size; p.entries > maxArchiveEntries || p.bytes > maxArchiveSize {
-		return fmt.Errorf("with %s they are more than %d, or larger than %d MiB: leave some out with --plugin-tar-exclude, which also takes .git",
-			header.Name, maxArchiveEntries, maxArchiveSize>>20)
+		return fmt.Errorf("with %s %w", header.Name, errTooLarge)
 	}
 	err := p.out.WriteHeader(header)
 	if err == nil && header.Size > 0 {
