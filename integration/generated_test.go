@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -151,4 +152,16 @@ func TestRenamingLosesNoGeneratedPassword(t *testing.T) {
 	assert.Equal(t, before, read("new"))
 	s.sync(api.SyncOperation{})
 	assert.Equal(t, []string{"new"}, slices.Collect(maps.Keys(read("new"))))
+}
+
+func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.Source.Path = "old"
+	app := s.deploy(files{"old/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: b}}", "new/a.yaml": configMap("a", "1")})
+
+	// With the new spec in the same patch, no task that is under way can write the history back.
+	s.must(s.PatchApp(s.ctx(), s.name, fmt.Sprintf(`{"spec": {"source": {"path": "new"}}, "status": {"history": [
+		{"id": 0, "deployedAt": "2026-01-01T00:00:00Z", "revision": %q, "source": {"repoURL": %q, "path": "gone"}}]}}`, app.Status.Sync.Revision, s.repo.URL)))
+	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/db is held")
+	assert.Equal(t, "1", s.value("a"))
 }

@@ -71,16 +71,18 @@ func (t *task) markGenerated(ctx context.Context, e *evaluate.Evaluation) error 
 		return nil
 	}
 	earlier, err := t.evaluator.RenderEarlier(ctx, t.subject, deployed)
-	if err != nil && failure.ClassOf(err) == failure.Permanent {
-		t.log.Warn("the deployed revision no longer renders, so its Secrets count as not generated", "error", err)
-		return nil
-	} else if err != nil {
+	switch failed, _ := errors.AsType[*failure.Error](err); {
+	case err == nil:
+		secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
+			target := earlier.Desired.Target(item.Key)
+			return target == nil || !guard.IsGenerated(target)
+		})
+	case failed == nil, failed.Class == failure.Transient && (failed.InCluster || api.SameSources(deployed.Sources, e.Version.Sources)):
 		return err
+	default:
+		// The server of a source that the Application has left may never be back.
+		t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
 	}
-	secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
-		target := earlier.Desired.Target(item.Key)
-		return target == nil || !guard.IsGenerated(target)
-	})
 	markCtx, err := t.writing(ctx, true)
 	if err != nil {
 		return err
