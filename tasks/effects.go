@@ -171,7 +171,7 @@ func (t *task) runWave(ctx context.Context, a *attempt) (*operation.WaveResult, 
 	maps.Copy(t.seen, statecache.Seen(outcome.Written))
 	t.subject.Discovery = cmp.Or(outcome.Discovery, t.subject.Discovery)
 	if outcome.WaveEnded {
-		t.memo.WaveEnded = t.now()
+		t.memo.WaveEnded, t.endedWave = t.now(), true
 	}
 	return waveResult(outcome, a.Live.Borrowed), nil
 }

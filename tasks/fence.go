@@ -31,11 +31,10 @@ func (t *task) fence() error {
 // yieldToArgoCD parks the task with its causes. The scheduler triggers the Application when the other
 // controller has stopped. The timer is for a worker that hears of that later than the scheduler.
 func (t *task) yieldToArgoCD(running controller.Running) {
-	t.next.timer = nil
-	t.next.add(queue.Next{
+	t.next.timer = &queue.Next{
 		After: min(max(t.now().Sub(t.causes.last()), time.Second), yieldLimit), Lane: queue.Resync, Reason: reason.Timer, Keep: true,
 		For: "Argo CD's own controller to stop: " + string(running),
-	})
+	}
 }
 
 // checkPause returns why nothing may be applied or deleted, or "". Not knowing counts as a pause.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/utils/clock"
-
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/failure"
 	"github.com/oars-cd/oars/internal/store/reason"
@@ -26,27 +24,21 @@ const (
 
 // schedule collects a task's wishes for another task. The earliest wins.
 type schedule struct {
-	clock clock.PassiveClock
 	timer *queue.Next
-	due   time.Time
 	// parked is set once the task has found a server to wait for.
 	parked bool
 }
 
 func (s *schedule) add(next queue.Next) {
-	next.Keep = next.Keep || s.timer != nil && s.timer.Keep
-	if due := s.clock.Now().Add(next.After); s.timer == nil || due.Before(s.due) {
-		s.timer, s.due = &next, due
-	}
-	s.timer.Keep = next.Keep
-}
-
-// remaining returns the timer, if any, less the time that the task has gone on for since it was wished.
-func (s *schedule) remaining() *queue.Next {
 	if s.timer != nil {
-		s.timer.After = max(s.due.Sub(s.clock.Now()), 0)
+		keep := next.Keep || s.timer.Keep
+		if s.timer.After <= next.After {
+			next = *s.timer
+		}
+		next.Keep = keep
 	}
-	return s.timer
+	next.After = max(next.After, 0)
+	s.timer = &next
 }
 
 // recheck is for what a trigger should end, in case that is lost.

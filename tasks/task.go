@@ -47,15 +47,15 @@ type task struct {
 	takers map[string]taker
 
 	// These are what the task leaves behind, besides the status.
-	ui   uiWriter
-	next schedule
-	memo memo
-	seen map[string]string
+	ui        uiWriter
+	next      schedule
+	endedWave bool
+	memo      memo
+	seen      map[string]string
 }
 
 func (w *Worker) newTask(claim *queue.Task) *task {
 	t := &task{Worker: w, claim: claim, causes: claim.Causes, log: w.opts.Logger.With("app", claim.App), takers: map[string]taker{}, seen: map[string]string{}}
-	t.next.clock = w.opts.Clock
 	t.memo, t.ui = readMemo(claim.Memo, w.now()), uiWriter{Worker: w, fence: t.fence, log: t.log}
 	return t
 }
@@ -119,7 +119,11 @@ func (t *task) result(err error) queue.Result {
 	if err == nil && !t.next.parked {
 		t.memo.WaitingSince = time.Time{}
 	}
-	return queue.Result{Err: err, Next: t.next.remaining(), Seen: t.seen, Memo: t.memo.String()}
+	if timer := t.next.timer; timer != nil && t.endedWave {
+		// The pause between waves began with the wave's end, not with this task's.
+		timer.After = max(timer.After-t.now().Sub(t.memo.WaveEnded), 0)
+	}
+	return queue.Result{Err: err, Next: t.next.timer, Seen: t.seen, Memo: t.memo.String()}
 }
 
 // step begins a step of the task that handles some number of objects.
