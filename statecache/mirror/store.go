@@ -68,6 +68,9 @@ func (st *store) setDiscovery(discovery *cluster.Discovery, wanted map[api.Key]*
 			st.objects.streams[scope], st.progressed = s, time.Now()
 			st.checkStream(s, st.progressed)
 			added = append(added, s)
+			if scope.GroupKind() == kindCRD {
+				st.objects.need(s) // A watch that began before it could miss a change to its own kind's schema.
+			}
 		}
 	}
 	for key := range st.slices.wanted {

@@ -8,7 +8,7 @@ import (
 
 const (
 	usedPages  = 8
-	otherPages = 4
+	otherPages = 8
 	// A page that takes longer than slowPage gives up its turn, so a kind that hangs holds up no other.
 	slowPage = 2 * time.Second
 )

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -56,9 +57,13 @@ func (w *Work) Requests(app *api.Application) cluster.Observer {
 		who = [4]string{app.Namespace, app.Name, app.Spec.ProjectName(), strconv.FormatBool(dryRun)}
 	}
 	return func(server string, r *http.Request, code int) {
-		info, err := w.paths.NewRequestInfo(r)
+		// Decoding a list's options would cost more than all the rest.
+		info, err := w.paths.NewRequestInfo(&http.Request{Method: r.Method, URL: &url.URL{Path: r.URL.Path}})
 		if err != nil || !info.IsResourceRequest || info.Verb == "" {
 			return
+		}
+		if info.Verb == "list" && strings.Contains(r.URL.RawQuery, "watch=true") {
+			info.Verb = "watch"
 		}
 		verb := strings.ToUpper(info.Verb[:1]) + info.Verb[1:]
 		// The names come from manifests, and a label that is not valid text would panic.
