@@ -70,9 +70,9 @@ func TestRolloutGoesInStagesAndBack(t *testing.T) {
 	assert.Equal(t, "2", prod.value("a"))
 
 	_, err := canary.RolloutPolicies().Patch(canary.ctx(), canary.name, types.JSONPatchType,
-		[]byte(`[{"op": "move", "from": "/spec/stages/1/approval", "path": "/spec/stages/1/aproval"}]`), metav1.PatchOptions{})
+		[]byte(`[{"op": "move", "from": "/spec/stages/1/approval", "path": "/spec/stages/1/approvals"}]`), metav1.PatchOptions{})
 	canary.must(err)
-	assert.Contains(t, canary.waitRollout(rollout.Invalid).Message, `unknown field "spec.stages[1].aproval"`)
+	assert.Contains(t, canary.waitRollout(rollout.Invalid).Message, `unknown field "spec.stages[1].approvals"`)
 
 	canary.must(canary.RolloutPolicies().Delete(canary.ctx(), canary.name, metav1.DeleteOptions{}))
 	prod.waitValue("a", "3")

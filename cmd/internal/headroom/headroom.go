@@ -1,4 +1,4 @@
-// Package headroom, when imported, lets a program gather 8 MiB more garbage before each collection.
+// Package headroom lets a program that imports it gather 8 MiB more garbage before each collection.
 //
 // A worker, its render processes and a small scheduler keep little and discard much, so Go's default has them
 // collect several times a second. A higher GOGC would also multiply the heap of a large render or mirror.

@@ -349,7 +349,7 @@ func TestChecksAChangeToAPolicy(t *testing.T) {
 		return "apiVersion: oars-cd.github.io/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: shop}\nspec: {selector: {}, stages: [{name: all, " + stage + "}]}"
 	}
 	r := newRepo(t, files{"policy.yaml": policy(""), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
-	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("aproval: true")}).Broken), `unknown field "spec.stages[0].aproval"`)
+	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approvals: true")}).Broken), `unknown field "spec.stages[0].approvals"`)
 	assert.Contains(t, fmt.Sprint(r.plan(1, files{"policy.yaml": policy("selector: {matchLabels: {ring: other}}")}).Notes), "Application web] it would take no later change")
 }
 

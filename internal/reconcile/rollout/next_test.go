@@ -383,7 +383,7 @@ func TestNobodyOvertakesASuspectWhoseClusterIsDown(t *testing.T) {
 
 func TestUnknownKeysMakeAPolicyInvalid(t *testing.T) {
 	for written, want := range map[string]string{
-		`spec: {stages: [{name: a, aproval: true}]}`:                      `"spec.stages[0].aproval"`,
+		`spec: {stages: [{name: a, approvals: true}]}`:                    `"spec.stages[0].approvals"`,
 		`spec: {stages: [{name: a, Approval: true}]}`:                     `"spec.stages[0].Approval"`,
 		`spec: {stages: [{name: a, selector: {ring: canary}}]}`:           `"spec.stages[0].selector.ring"`,
 		`spec: {selector: {matchLabel: {a: b}}, stages: [{name: a}]}`:     `"spec.selector.matchLabel"`,
