@@ -191,7 +191,8 @@ func (f *fixture) desired() *compare.Desired {
 
 // live is what a fresh snapshot would hold.
 func (f *fixture) live() compare.Live {
-	keys := f.desired().Keys()
+	desired := f.desired()
+	keys := desired.Keys()
 	live := compare.Live{Objects: map[api.Key]*unstructured.Unstructured{}}
 	for gvk := range f.watched {
 		resource, ok := f.target.Discovery.Exact(gvk)
@@ -201,8 +202,12 @@ func (f *fixture) live() compare.Live {
 		list, err := f.client(resource).List(f.t.Context(), metav1.ListOptions{})
 		require.NoError(f.t, err)
 		for _, obj := range list.Items {
-			if f.target.Rules.Tracker.Owner(&obj) == f.name || slices.Contains(keys, api.KeyOf(&obj)) {
-				live.Objects[api.KeyOf(&obj)] = &obj
+			key := api.KeyOf(&obj)
+			if live.Objects[key] != nil && desired.Version(key) != gvk.Version {
+				continue // As in the state cache, the target's version wins.
+			}
+			if f.target.Rules.Tracker.Owner(&obj) == f.name || slices.Contains(keys, key) {
+				live.Objects[key] = &obj
 			}
 		}
 	}
