@@ -81,7 +81,7 @@ func (s *Server) claim(ctx context.Context, app, ticket string, lane Lane) (*Tas
 		return nil, 0, nil
 	}
 
-	l := &lease{app: app, token: request.Token, generation: answer.Generation, periods: q.periods, redisTrouble: q.redisTrouble}
+	l := &lease{app: app, token: request.Token, generation: answer.Generation, periods: q.periods, redisTrouble: q.redisTrouble, report: s.watchdog.report}
 	l.start(ctx, sent)
 	s.mu.Lock()
 	s.leases[l.token] = l

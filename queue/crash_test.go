@@ -104,6 +104,7 @@ func TestOverdueStepIsExcusedByAFreezeOrALostRedis(t *testing.T) {
 		"on time": {0, nil, true}, "frozen": {time.Hour, nil, false}, "no Redis": {0, errNoContact, false},
 	} {
 		l := &lease{periods: periodsFor(foreverLease), trace: noTracer{}, redisTrouble: func() error { return c.trouble }}
+		l.report = func(Stall) { assert.NoError(t, l.ctx.Err(), "the handler was let go before the report") }
 		l.start(t.Context(), time.Now())
 		l.overdue = time.Now().Add(-c.late)
 		l.ring()

@@ -110,12 +110,8 @@ func (s *Server) await(task *Task) Result {
 	case <-returned:
 	case <-l.ctx.Done():
 	}
-	cause := l.fence()
-	if cause == nil {
+	if l.fence() == nil {
 		return result
-	}
-	if stall, ok := errors.AsType[Stall](cause); ok {
-		s.watchdog.report(stall)
 	}
 	select {
 	case <-returned:

@@ -15,6 +15,8 @@ type lease struct {
 	periods                periods
 	// redisTrouble excuses a step that overran while it may have been waiting for Redis.
 	redisTrouble func() error
+	// report is told of a stall while the handler is still stuck, so that a dump of goroutines shows where.
+	report func(Stall)
 	// trace is set before the handler runs.
 	trace TaskTrace
 
@@ -115,7 +117,9 @@ func (l *lease) ring() {
 		// Without Redis the lease runs out soon enough.
 		l.overdue = time.Now().Add(max(l.limit, l.periods.linger))
 	default:
-		l.end(l.positionLocked())
+		stall := l.positionLocked()
+		l.report(stall)
+		l.end(stall)
 		return
 	}
 	l.armLocked()
