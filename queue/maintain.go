@@ -34,7 +34,7 @@ func (q *Queue) Maintain(ctx context.Context) {
 	defer callbacks.Wait()
 
 	// A steady stream of timers is fired in batches, not one by one by every process.
-	gap := q.periods.brief / 5
+	gap := q.periods.brief
 	for ctx.Err() == nil {
 		swept, err := q.sweep(ctx)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"syscall"
 
+	_ "github.com/oars-cd/oars/cmd/internal/untranslated" // for a faster start
 	"github.com/oars-cd/oars/internal/cli"
 	"github.com/oars-cd/oars/internal/manifests/render"
 )

@@ -11,7 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/clock"
 
-	_ "github.com/oars-cd/oars/cmd/internal/headroom" // for fewer collections
+	_ "github.com/oars-cd/oars/cmd/internal/headroom"     // for fewer collections
+	_ "github.com/oars-cd/oars/cmd/internal/untranslated" // for a faster start
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/manifests/commitserver"
 	"github.com/oars-cd/oars/internal/manifests/plugin"

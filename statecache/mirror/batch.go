@@ -114,12 +114,13 @@ func (st *store) takeBatch(all bool, stage stage, triggers bool, now time.Time) 
 	return b
 }
 
-func (st *store) raiseAll(detail string) {
+// raiseAll triggers every Application after a delay. Any task that runs sooner takes the trigger along.
+func (st *store) raiseAll(detail string, after time.Duration) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	clear(st.triggers.changedKinds)
 	for app := range st.slices.byApp {
-		st.triggers.raise(queue.Trigger{App: app, Reason: statecache.ReasonMirror, Lane: queue.Resync, Detail: detail})
+		st.triggers.raise(queue.Trigger{App: app, Reason: statecache.ReasonMirror, Lane: queue.Resync, Detail: detail, After: after})
 	}
 }
 

@@ -55,7 +55,7 @@ func (m *Mirror) trackKinds(ctx context.Context) {
 			return
 		case <-settle.C:
 			changed = time.Time{}
-			m.store.raiseAll("the cluster's API changed")
+			m.store.raiseAll("the cluster's API changed", 0)
 			continue
 		case <-m.rediscover:
 			pause = discoveryGap

@@ -20,7 +20,10 @@ const (
 	renewEvery = protocol.KeyTTL / 4
 	// After a burst of writes, the next are spaced out, so that a rollout's changes share round trips.
 	writeBurst = 25
-	writeGap   = 40 * time.Millisecond
+	writeGap   = 100 * time.Millisecond
+	// serveDelay is how long the triggers of a mirror that has begun to serve wait for some other task to take
+	// them along. It is the default pause between waves, since a new cluster's Applications are mostly in a sync.
+	serveDelay = 2 * time.Second
 )
 
 // writer is the one goroutine of a mirror that writes to Redis. It sends whatever has piled up
@@ -146,7 +149,7 @@ func (w *writer) advance(now time.Time) bool {
 	switch {
 	case p.fetched:
 		w.stage = serving
-		w.store.raiseAll("the cluster's mirror began to serve")
+		w.store.raiseAll("the cluster's mirror began to serve", serveDelay)
 	case p.discovered:
 		w.stage = partial
 	}
