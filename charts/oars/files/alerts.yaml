@@ -122,6 +122,13 @@ rules:
     annotations:
       summary: A rollout has halted.
       description: "`oars rollout status {{ $labels.policy }}` names the Application and the cause."
+  - alert: OarsRolloutStalled
+    expr: max by (namespace, policy) (oars_rollout_stalled{namespace="NAMESPACE"}) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: A rollout has stood still for 30 minutes.
+      description: "`oars rollout status {{ $labels.policy }}` says what it waits for. If that is out of date, see the leading scheduler's log."
   - alert: OarsRolloutMisconfigured
     expr: max by (namespace, policy) (oars_rollout_misconfigured{namespace="NAMESPACE"}) > 0
     for: 5m

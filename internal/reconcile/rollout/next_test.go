@@ -351,10 +351,36 @@ func TestOneThatCannotStartHasNoPlace(t *testing.T) {
 			w.expect(Progressing, "prod-a to start its sync", "first first new new")
 			w.wait(time.Hour)
 			w.expect(Progressing, says, "first first new new")
+			assert.Equal(t, blocker == "dependency", w.stalled(), blocker)
 			delete(w.blocked, "prod-a")
 			w.run()
 			w.expect(Complete, "", "first new new new")
 		}
+	}
+}
+
+func TestStalledWhileNothingIsUnderWay(t *testing.T) {
+	for name, c := range map[string]struct {
+		content string
+		prepare func(*world)
+		stalled bool
+	}{
+		"it soaks":                  {"new", func(*world) {}, false},
+		"the canary is in flight":   {"slow", func(*world) {}, false},
+		"it has halted":             {"bad", func(*world) {}, false},
+		"a source cannot be listed": {"new", func(w *world) { w.unresolved = "canary" }, true},
+		"nobody syncs the canary":   {"new", func(w *world) { w.apps["canary"].Spec.SyncPolicy = nil }, true},
+		"only a later stage is paused": {"new", func(w *world) {
+			w.blocked["canary"], w.blocked["prod-a"] = "dependency", "pause"
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, twoStages, "canary", "prod-a")
+			c.prepare(w)
+			w.commit("", c.content)
+			w.run()
+			assert.Equal(t, c.stalled, w.stalled(), w.policy.Status.Message)
+		})
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/oars-cd/oars/internal/reconcile/autosync"
 )
 
 // failUnrendered fails the members of an open stage that cannot be compared with the change.
@@ -49,6 +51,14 @@ func (s *step) judgeStage(i int) (_ Phase, waitsFor string) {
 		return Progressing, "the specs of its Applications, in case they are being rewritten too"
 	}
 	return Complete, ""
+}
+
+// Stalled reports whether a rollout has nothing under way, and no soak, approval, pause or sync window accounts for that.
+func (r *Rules) Stalled(status Status, members []*Member) bool {
+	suspended := func(m *Member) bool {
+		return autosync.IsSuspended(m.Blocked) && r.StageOf(m) == r.indexOf(status.Stage)
+	}
+	return status.Phase == Progressing && !slices.ContainsFunc(status.Applications, Entry.InFlight) && !slices.ContainsFunc(members, suspended)
 }
 
 // urgency chooses the member that a message names. With none in flight, one that cannot start is what

@@ -211,6 +211,14 @@ func (w *world) state() string {
 	return string(state)
 }
 
+func (w *world) stalled() bool {
+	var members []*Member
+	for _, app := range w.apps {
+		members = append(members, MemberOf(app))
+	}
+	return w.rules().Stalled(w.policy.Status, members)
+}
+
 func (w *world) wait(d time.Duration) {
 	w.now = w.now.Add(d)
 	w.run()

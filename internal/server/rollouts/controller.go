@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +37,8 @@ type Controller struct {
 	Sources *source.Store
 	Events  *events.Recorder
 	Logger  *slog.Logger
+
+	leading atomic.Pointer[term]
 }
 
 // term is one spell as leader.
@@ -52,6 +55,8 @@ type term struct {
 // Lead works until ctx ends. trigger must not wait.
 func (c *Controller) Lead(ctx context.Context, trigger func(...queue.Trigger)) {
 	t := &term{Controller: c, trigger: trigger, changed: wake.New(), runners: map[types.UID]*runner{}}
+	c.leading.Store(t)
+	defer c.leading.Store(nil)
 	c.Policies.OnChange(t.changed.Raise)
 	defer c.Policies.OnChange(nil)
 	for len(t.policies()) == 0 {

@@ -11,6 +11,8 @@ var (
 		"1 for the phase of each RolloutPolicy. Every scheduler gives the same.", []string{"policy", "phase"}, nil)
 	problemsDesc = prometheus.NewDesc("oars_rollout_misconfigured",
 		"1 for a RolloutPolicy that is invalid, overlaps another, or leaves an Application in no stage.", []string{"policy"}, nil)
+	stalledDesc = prometheus.NewDesc("oars_rollout_stalled",
+		"1 for a rollout that has nothing under way, for no reason that was asked for. Only the leader knows.", []string{"policy"}, nil)
 	applicationsDesc = prometheus.NewDesc("oars_rollout_applications",
 		"Applications in each stage of a RolloutPolicy, by state.", []string{"policy", "stage", "state"}, nil)
 )
@@ -19,6 +21,7 @@ var (
 func (c *Controller) Describe(descs chan<- *prometheus.Desc) {
 	descs <- phaseDesc
 	descs <- problemsDesc
+	descs <- stalledDesc
 	descs <- applicationsDesc
 }
 
@@ -26,6 +29,9 @@ func (c *Controller) Describe(descs chan<- *prometheus.Desc) {
 func (c *Controller) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	for _, name := range c.leading.Load().stalled() {
+		gauge(stalledDesc, 1, name)
 	}
 	for _, r := range c.policies() {
 		status, misconfigured := r.Policy.Status, int64(0)
@@ -41,4 +47,19 @@ func (c *Controller) Collect(metrics chan<- prometheus.Metric) {
 			gauge(applicationsDesc, stage.Waiting(), r.Name, stage.Name, "waiting")
 		}
 	}
+}
+
+// stalled names the policies whose rollouts are. A nil term has none.
+func (t *term) stalled() (names []string) {
+	if t == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.runners {
+		if r.stalled.Load() {
+			names = append(names, r.rules.Load().Name)
+		}
+	}
+	return names
 }

@@ -32,6 +32,8 @@ type runner struct {
 	rules   atomic.Pointer[rollout.Rules]
 	changed wake.Signal
 	stop    context.CancelFunc
+	// stalled is what the last round found, or that it could not write the status.
+	stalled atomic.Bool
 
 	targets targets
 	lagging reminders
@@ -65,10 +67,13 @@ func (r *runner) round(ctx context.Context, rules *rollout.Rules, members []*rol
 	}
 	seen.Now = time.Now()
 	status, again := rules.Next(seen)
-	if err := r.write(ctx, rules, status); err != nil {
-		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			r.Logger.Error("a rollout stands still, since its status cannot be written", "policy", rules.Name, "error", err)
-		}
+	err := r.write(ctx, rules, status)
+	refused := err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
+	r.stalled.Store(refused || rules.Stalled(status, members))
+	if refused {
+		r.Logger.Error("a rollout stands still, since its status cannot be written", "policy", rules.Name, "error", err)
+	}
+	if err != nil {
 		return time.Now().Add(retryAfter)
 	}
 	if rules.Invalid != nil {
