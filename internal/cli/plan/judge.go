@@ -36,7 +36,11 @@ func survey(rendered []*pair, after *fleet) fleetWide {
 			w.owners[address{p.after.cluster, key}] = p.after.name()
 		}
 		for _, obj := range slices.Concat(p.before.objects, p.after.objects) {
-			if obj.GetKind() == "Secret" && !isDefinition(obj) {
+			switch {
+			case obj.GetKind() != "Secret":
+			case isDefinition(obj):
+				w.secrets = append(w.secrets, redact.SecretValues(obj.Object, harmlessKeys...)...)
+			default:
 				w.secrets = append(w.secrets, redact.SecretValues(obj.Object)...)
 			}
 		}

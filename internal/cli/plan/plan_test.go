@@ -141,6 +141,18 @@ func TestMasksSecretsAndIgnoresRandomValues(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(r.plan(2, files{"app.yaml": inline("hunter2-two") + "  password: [hunter2-three"})), "hunter2")
 }
 
+func TestMasksThePasswordOfARepositoryWhereItRecurs(t *testing.T) {
+	objects := func(token string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: git, labels: {argocd.argoproj.io/secret-type: repository}}, " +
+			"stringData: {url: 'https://git.example/1.git', password: " + token + "}}\n---\n" +
+			object("ConfigMap", "web", "data: {from: 'https://git.example/1.git', with: "+token+"}")
+	}
+	r := newRepo(t, files{"app.yaml": app("web", "path: web"), "web/all.yaml": objects("hunter2-one")})
+	changes := fmt.Sprint(r.plan(1, files{"web/all.yaml": objects("hunter2-two")}).Changes)
+	assert.NotContains(t, changes, "hunter2")
+	assert.Contains(t, changes, "from: https://git.example/1.git")
+}
+
 func TestNamesWhatItCannotPlan(t *testing.T) {
 	r := newRepo(t, files{
 		"set.yaml": appSet("{pullRequest: {}}", app("pr-{{number}}", "path: preview")), "app.yaml": app("web", "path: web"),
@@ -351,6 +363,9 @@ func TestChecksAChangeToAPolicy(t *testing.T) {
 	r := newRepo(t, files{"policy.yaml": policy(""), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
 	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approvals: true")}).Broken), `unknown field "spec.stages[0].approvals"`)
 	assert.Contains(t, fmt.Sprint(r.plan(1, files{"policy.yaml": policy("selector: {matchLabels: {ring: other}}")}).Notes), "Application web] it would take no later change")
+
+	r = newRepo(t, files{"policy.yaml": policy("aproval: true"), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
+	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approvel: true")}).Broken), "approvel")
 }
 
 func TestAPluginReadsThePathsThatItDeclares(t *testing.T) {

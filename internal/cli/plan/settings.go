@@ -60,7 +60,7 @@ func (f *fleet) readSettings() {
 		if p := new(rollout.Policy); f.decode(label, p) {
 			rules := rollout.Parse(p, f.Namespace)
 			if f.policies = append(f.policies, rules); rules.Invalid != nil {
-				f.failures[label] = failure{rules.Invalid, digestOf(p.Spec)}
+				f.failures[label] = failure{rules.Invalid, digestOf(f.definitions[label].Object["spec"])}
 			}
 		}
 	}

@@ -24,19 +24,20 @@ func Manifest(before, after map[string]any, known []string) {
 	masker{known: known, inline: is("apiVersion", "argoproj.io/") && is("kind", "Application")}.maps(before, after)
 }
 
-// SecretValues returns the values of a Secret that would be recognised elsewhere: those that are no short word.
-func SecretValues(secret map[string]any) (values []string) {
-	add := func(text string) {
-		if text = strings.TrimSpace(text); len(text) >= shortPart && !isWord(text) {
+// SecretValues returns the values of a Secret that would be recognised elsewhere: those that are no short word,
+// and whose keys are not harmless.
+func SecretValues(secret map[string]any, harmless ...string) (values []string) {
+	add := func(key, text string) {
+		if text = strings.TrimSpace(text); len(text) >= shortPart && !isWord(text) && !slices.Contains(harmless, key) {
 			values = append(values, text, base64.StdEncoding.EncodeToString([]byte(text)))
 		}
 	}
-	for _, value := range child(secret, "stringData") {
-		add(fmt.Sprint(value))
+	for key, value := range child(secret, "stringData") {
+		add(key, fmt.Sprint(value))
 	}
-	for _, value := range child(secret, "data") {
+	for key, value := range child(secret, "data") {
 		if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(value)); err == nil {
-			add(string(plain))
+			add(key, string(plain))
 		}
 	}
 	return values
@@ -80,13 +81,14 @@ func (m masker) maps(before, after map[string]any) {
 
 // holdsSecret goes by the name of a field, or of the environment variable that it is the value of.
 func holdsSecret(parent map[string]any, key string) bool {
-	switch parent[key].(type) {
+	switch value := parent[key].(type) {
 	case map[string]any:
 		return key == "stringData"
+	case []any:
+		return namesPassword(key) && slices.ContainsFunc(value, func(item any) bool { _, isText := item.(string); return isText })
 	case string, int64, float64:
 		name, _ := parent["name"].(string)
-		return namesPassword(key) || key == "value" && (namesPassword(name) || strings.HasSuffix(name, "_KEY")) ||
-			strings.HasSuffix(key, "/last-applied-configuration")
+		return namesPassword(key) || key == "value" && namesPassword(name) || strings.HasSuffix(key, "/last-applied-configuration")
 	}
 	return false
 }
@@ -94,7 +96,9 @@ func holdsSecret(parent map[string]any, key string) bool {
 // reference matches the names of fields that say where a secret is, or how long it lasts.
 var reference = regexp.MustCompile(`(?i)^existing|(name|namespace|ref|file|path|url|seconds|ttl)$`)
 
-func namesPassword(key string) bool { return isSecretKey(key) && !reference.MatchString(key) }
+func namesPassword(key string) bool {
+	return (isSecretKey(key) || strings.HasSuffix(key, "_KEY")) && !reference.MatchString(key)
+}
 
 // keyed returns YAML text or a list of named items as a map, so that its keys can still be shown.
 func keyed(value any) any {
@@ -170,14 +174,30 @@ func flagValues(args []any) (values []string) {
 	for i := 1; i < len(args); i++ {
 		flag, _ := args[i-1].(string)
 		value, _ := args[i].(string)
-		if strings.HasPrefix(flag, "-") && isPlainName(flag) && namesPassword(flag) && len(value) >= shortValue && value[0] != '-' && value[0] != '$' {
+		if isPasswordArgument(flag, value) {
 			values = append(values, value)
 		}
 	}
 	return values
 }
 
-const settingName = `(?:passw(?:or)?d|[_.-]pass|token|secret|authorization|(?:api|access|private|secret)[_-]?key)`
+func isPasswordArgument(flag, value string) bool {
+	return strings.HasPrefix(flag, "-") && isPlainName(flag) && namesPassword(flag) && len(value) >= shortValue && value[0] != '-' && value[0] != '$'
+}
+
+// argument matches a flag in a command line, and the word or the quotation after it.
+var argument = regexp.MustCompile(`(?:^|\s)(--?\w[\w.-]*)[ \t]+(?:"([^"\n]*)"|'([^'\n]*)'|([^\s-]\S*))`)
+
+func maskArgument(found string) string {
+	parts := argument.FindStringSubmatch(found)
+	if value := parts[2] + parts[3] + parts[4]; isPasswordArgument(parts[1], value) {
+		at := strings.LastIndex(found, value)
+		return found[:at] + mask + found[at+len(value):]
+	}
+	return found
+}
+
+const settingName = `(?:passw(?:or)?d|(?:[_.-]|require)pass|pwd|(?-i:_KEY)|token|secret|authorization|(?:api|access|private|secret)[_-]?key)`
 
 var (
 	// setting matches a password in a file or a command line that a field holds.
@@ -204,9 +224,9 @@ func (m masker) text(value any) any {
 		text = login.ReplaceAllString(text, "$1$2"+mask+"@")
 		text = mysqlLogin.ReplaceAllString(text, mask+"$1")
 	}
-	if lower := strings.ToLower(text); strings.ContainsAny(text, "=:<") && (isSecretKey(text) ||
+	if lower := strings.ToLower(text); strings.ContainsAny(text, "=:<-") && (isSecretKey(text) ||
 		strings.Contains(lower, "pass") || strings.Contains(lower, "key") || strings.Contains(lower, "authorization")) {
-		text = setting.ReplaceAllString(text, "${1}${2}${3}${4}"+mask)
+		text = argument.ReplaceAllStringFunc(setting.ReplaceAllString(text, "${1}${2}${3}${4}"+mask), maskArgument)
 	}
 	return text
 }
