@@ -126,6 +126,29 @@ data: {value: {{ randAlpha 24 }}, note: {{ quote .Values.note }} }`})
 	assert.Equal(t, map[string]string{"value": password, "note": "2"}, s.data("a"))
 }
 
+func TestHydratedPasswordReplacesALiveOneOnlyInAManualSync(t *testing.T) {
+	s := setup(t)
+	s.hydrates(s.repo.URL, "web")
+	s.app.Annotations = map[string]string{api.AnnotationHydrateGenerated: "true"}
+	s.app.Spec.SyncPolicy.Automated.Prune = false
+	s.hydratedAndSynced(s.create(files{
+		"web/Chart.yaml": "{apiVersion: v2, name: web, version: 0.1.0}", "web/values.yaml": "enabled: true", "web/templates/b.yaml": configMap("b", "1"),
+		"web/templates/a.yaml": "{{ if .Values.enabled }}\n" + configMap("a", "{{ randAlpha 24 }}") + "\n{{ end }}"}))
+	password := s.value("a")
+
+	// The object leaves the branch and stays in the cluster, and then the commit is reverted.
+	s.hydration(api.Hydrated, s.commit(files{"web/values.yaml": "enabled: false"}))
+	s.hydration(api.Hydrated, s.commit(files{"web/values.yaml": "enabled: true", "web/templates/b.yaml": configMap("b", "2")}))
+	s.waitValue("b", "2")
+	s.wait("the sync to end", func(app *api.Application) bool { return app.Operation == nil })
+	assert.Contains(t, s.condition(api.VolatileFieldsWarning), "would replace the live ones")
+	assert.Equal(t, password, s.value("a"))
+
+	s.oars(0, "sync APP --wait")
+	assert.NotEqual(t, password, s.value("a"))
+	s.settled(s.gitOutput("rev-parse", "env"))
+}
+
 func TestHydrationOutlivesItsWorkerAndRedis(t *testing.T) {
 	s := setupAlone(t, stack.Options{Kube: shared.Kube, Schedulers: 1, Workers: 1, WorkerArgs: []string{"--slots=1", "--reserved-slots=0"}})
 	// The server wants a password for pushes, and takes the first without ever answering.

@@ -37,6 +37,8 @@ const (
 	AnnotationAllowPlaceholders = "oars/allow-placeholders"
 	// AnnotationHydrateGenerated, if "true", lets the source hydrator push generated values to Git.
 	AnnotationHydrateGenerated = "oars/hydrate-generated"
+	// AnnotationDrawn is random, and names the occasion on which the source hydrator drew an object's passwords.
+	AnnotationDrawn = "oars/drawn"
 	// AnnotationInputs stands for what an object's checksums and other varying fields were made from.
 	// It is a list of words.
 	AnnotationInputs = "oars/inputs"

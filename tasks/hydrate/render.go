@@ -2,12 +2,14 @@ package hydrate
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/manifests/hydrated"
@@ -104,7 +106,26 @@ func (g *group) keepGenerated(ctx context.Context, m *member, first *render.Resu
 			return nil, err
 		}
 	}
+	for _, field := range first.GeneratedFields() {
+		if hydration.MayBePassword(field) {
+			markDrawn(kept.Objects, api.KeyOf(first.Objects[field.Object]), live.Objects)
+		}
+	}
 	return kept.Objects, nil
+}
+
+// markDrawn gives an object the mark that it has on the branch, or a new one if it is not there. The cluster may
+// still have it, and a sync goes by the mark to leave its values alone.
+func markDrawn(objects []*unstructured.Unstructured, key api.Key, previous map[api.Key]*unstructured.Unstructured) {
+	mark := rand.Text()[:10]
+	if earlier := previous[key]; earlier != nil {
+		mark = earlier.GetAnnotations()[api.AnnotationDrawn]
+	}
+	for _, object := range objects {
+		if api.KeyOf(object) == key {
+			annotate(object, api.AnnotationDrawn, mark)
+		}
+	}
 }
 
 // stamp notes what an object's values were made from, for the next hydration. It refuses a value that could not be kept.
@@ -114,13 +135,13 @@ func stamp(object *unstructured.Unstructured, described generated.Object) error 
 			return fmt.Errorf("%s of %s on the branch: %s", field.Pointer, api.KeyOf(object).Describe(), field.Problem)
 		}
 	}
-	if described.Stamp != "" {
-		annotations := object.GetAnnotations()
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotations[api.AnnotationInputs] = described.Stamp
-		object.SetAnnotations(annotations)
-	}
+	annotate(object, api.AnnotationInputs, described.Stamp)
 	return nil
+}
+
+// annotate passes over an empty value.
+func annotate(object *unstructured.Unstructured, key, value string) {
+	if value != "" {
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value}))
+	}
 }

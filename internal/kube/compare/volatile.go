@@ -63,16 +63,22 @@ func (d *Desired) Generates(key api.Key) bool {
 // Overwrites reports whether applying an item's target to a later version of its live object would
 // replace a generated value that the render has not seen.
 func (d *Desired) Overwrites(item Item, later *unstructured.Unstructured) bool {
-	if later == nil || !d.Generates(item.Key) {
+	t := d.byKey[item.Key]
+	if later == nil || t == nil {
 		return false
 	}
-	t := d.byKey[item.Key]
-	return slices.ContainsFunc(t.volatile, func(field VolatileField) bool {
+	return item.Live == nil && t.redraws(later) || slices.ContainsFunc(t.volatile, func(field VolatileField) bool {
 		p := t.pathOf(field)
 		now := d.valueIn(t, p, later.Object)
 		return now != nil && !reflect.DeepEqual(now, at(t.object.Object, p...)) &&
 			(item.Live == nil || !reflect.DeepEqual(now, d.valueIn(t, p, item.Live.Object)))
 	})
+}
+
+// redraws reports whether a target comes with passwords that were drawn without regard to a live object, which may be nil.
+func (t *target) redraws(live *unstructured.Unstructured) bool {
+	drawn := annotation(t.object, api.AnnotationDrawn)
+	return drawn != "" && live != nil && !t.role.hook && drawn != annotation(live, api.AnnotationDrawn)
 }
 
 // valueIn returns what another version of a target has at a path.
@@ -86,6 +92,11 @@ func (d *Desired) valueIn(t *target, p path, other tree) any {
 // judgeVolatile reports what is wrong with a target's generated fields. It returns the first such field,
 // if any, and whether an automated sync must leave the object alone. live may be nil.
 func (c *comparison) judgeVolatile(t *target, live *unstructured.Unstructured) (wrong string, manualOnly bool) {
+	if t.redraws(live) {
+		c.report(conditionf(api.VolatileFieldsWarning, "%s: the source hydrator has drawn new values, which would replace the live ones. "+
+			"Put the live object in %s, or replace it with a manual sync", t.key.Describe(), api.HydratedFile))
+		return path{"metadata", "annotations", api.AnnotationDrawn}.String(), true
+	}
 	name := t.key.Kind + "/" + t.key.Name
 	for _, field := range slices.Backward(c.comparedFields(t, live)) {
 		p := t.pathOf(field)

@@ -67,10 +67,13 @@ func WriteProject(group []*api.Application) string {
 // a key "metadata" can be anything: Dapr and KEDA keep passwords there.
 var objectMeta = regexp.MustCompile(`(^|\n)metadata\n(name|generateName|namespace|(labels|annotations)(\n.*)?)$`)
 
+// MayBePassword reports whether a generated field is anything but a name, a label or an annotation.
+func MayBePassword(f job.Field) bool { return !objectMeta.MatchString(strings.Join(f.Path, "\n")) }
+
 // CheckGenerated refuses generated values that may be passwords, unless they may be pushed and that loses none.
-// Names, labels and annotations are not taken for such. hydrated says that the Application's path has a manifest.
+// hydrated says that the Application's path has a manifest.
 func CheckGenerated(app *api.Application, objects []*unstructured.Unstructured, fields []job.Field, hydrated bool) error {
-	i := slices.IndexFunc(fields, func(f job.Field) bool { return !objectMeta.MatchString(strings.Join(f.Path, "\n")) })
+	i := slices.IndexFunc(fields, MayBePassword)
 	if i < 0 {
 		return nil
 	}
