@@ -29,8 +29,12 @@ func (g *group) place() (p hydrated.Place, access settings.Repository, err error
 
 // push makes the branch hold a change, and returns its tip.
 func (g *group) push(ctx context.Context, branch *hydrated.Branch, access settings.Repository, change hydrated.Change) (string, error) {
-	// The server cannot record a depth.
-	if server := g.opts.CommitServer; server != nil && change.Depth == 0 {
+	attributes, err := branch.HasOwnAttributes()
+	if err != nil {
+		return "", err
+	}
+	// The server cannot record a depth, and would erase the attributes.
+	if server := g.opts.CommitServer; server != nil && change.Depth == 0 && !attributes {
 		needed, err := branch.NeedsCommit(change)
 		if err != nil {
 			return "", err

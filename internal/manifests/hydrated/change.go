@@ -28,10 +28,7 @@ import (
 	"github.com/oars-cd/oars/internal/manifests/source/gitedit"
 )
 
-const (
-	metadataFile = "hydrator.metadata"
-	attributes   = "**/README.md linguist-generated=true\n**/" + metadataFile + " linguist-generated=true"
-)
+const metadataFile = "hydrator.metadata"
 
 // Change is the objects of one dry commit.
 type Change struct {
@@ -132,7 +129,11 @@ func (c Change) write(draft *gitedit.Draft, repoURL string) (changed bool, _ err
 	if c.Depth > 0 {
 		root.Depth = c.Depth + 1
 	}
-	files[metadataFile], files[".gitattributes"] = root.encode(), []byte(attributes)
+	attributes, _, err := draft.Read(attributesFile)
+	if err != nil {
+		return false, err
+	}
+	files[metadataFile], files[attributesFile] = root.encode(), withGenerated(attributes)
 	for name, content := range files {
 		if _, err := draft.Write(name, content, filemode.Regular); err != nil {
 			return false, err

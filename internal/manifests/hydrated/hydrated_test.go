@@ -280,3 +280,25 @@ func TestDepthCountsHydrationsOfHydratedCommits(t *testing.T) {
 	assert.Zero(t, depthOf(byHand))
 	assert.Zero(t, depthOf(dry), "somebody has pushed since")
 }
+
+func TestOwnAttributesStay(t *testing.T) {
+	const own = "secrets/** filter=git-crypt\r\n*.bin filter=lfs"
+	r := setup(t)
+	hasOwn := func() bool {
+		has, err := r.open().HasOwnAttributes()
+		require.NoError(t, err)
+		return has
+	}
+	_, err := r.repo.Commit(map[string]string{".gitattributes": own})
+	require.NoError(t, err)
+	assert.False(t, hasOwn())
+	r.hydrate(changeOf(firstDry, "web", "1"))
+	assert.False(t, hasOwn())
+
+	r.git("branch", "--force", "env", "HEAD")
+	for _, value := range []string{"1", "2"} {
+		assert.True(t, hasOwn())
+		r.hydrate(changeOf(secondDry, "web", value))
+		assert.Equal(t, own+"\n**/README.md linguist-generated=true\n**/hydrator.metadata linguist-generated=true", r.git("show", "env:.gitattributes"))
+	}
+}

@@ -1,0 +1,35 @@
+package hydrated
+
+import (
+	"bytes"
+
+	"github.com/oars-cd/oars/internal/manifests/source/gitedit"
+)
+
+const attributesFile = ".gitattributes"
+
+// withGenerated returns the text of an attributesFile with the lines that mark what is generated. The others stay,
+// since they can be what has Git encrypt a file.
+func withGenerated(text []byte) []byte {
+	for _, name := range []string{"README.md", metadataFile} {
+		line := []byte("**/" + name + " linguist-generated=true")
+		if bytes.Contains(text, line) {
+			continue
+		}
+		if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
+			line = append([]byte("\n"), line...)
+		}
+		text = append(bytes.Clone(text), line...)
+	}
+	return text
+}
+
+// HasOwnAttributes reports whether the branch has Git attributes that a hydrator did not write.
+func (b *Branch) HasOwnAttributes() (bool, error) {
+	draft, err := gitedit.New(b.objects, b.base)
+	if err != nil {
+		return false, err
+	}
+	text, _, err := draft.Read(attributesFile)
+	return !bytes.Equal(bytes.TrimSpace(withGenerated(text)), withGenerated(nil)), err
+}
