@@ -59,7 +59,8 @@ volumes:
 initContainers:
   - name: copyutil
     image: {{ required "worker.pluginServerImage must name an image of Argo CD, which has argocd-cmp-server" $.Values.worker.pluginServerImage | quote }}
-    command: [/bin/cp, --remove-destination, /usr/local/bin/argocd, /var/run/argocd/argocd-cmp-server]
+    {{- /* Under its own name, it gives a plugin's git the password. */}}
+    command: [/bin/sh, -ec, "cd /var/run/argocd; cp --remove-destination /usr/local/bin/argocd .; ln -sf argocd argocd-cmp-server"]
     resources: {{- toYaml $.Values.worker.resources | nindent 6 }}
     {{- include "oars.containerSecurity" $ | nindent 4 }}
     volumeMounts:

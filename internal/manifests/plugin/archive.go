@@ -62,14 +62,14 @@ func (a *archives) get(ctx context.Context, src Source, root string) (*archive, 
 		return nil, err
 	}
 	p := packer{tree: src.Tree, root: root, exclusions: a.exclusions}
-	var tags string
+	var refs string
 	if clone, ok := src.Tree.(source.Clone); ok && !slices.ContainsFunc(neededByGit, p.excludes) {
-		if tags, err = clone.TagsDigest(ctx); err != nil {
+		if refs, err = clone.RefsDigest(ctx, src.NotBefore); err != nil {
 			return nil, err
 		}
 		p.clone = clone
 	}
-	key := fmt.Sprintf("%q %q %q %q", src.TreeID, root, folder.Digest, tags)
+	key := fmt.Sprintf("%q %q %q %q", src.TreeID, root, folder.Digest, refs)
 	once := sync.OnceValues(func() (*archive, error) { return p.pack(ctx) })
 	if earlier, ok, _ := a.latest.PeekOrAdd(key, once); ok {
 		once = earlier
@@ -135,6 +135,11 @@ func (p *packer) addFolder(ctx context.Context, folder string) error {
 	}
 	return p.clone.GitFolder(ctx, folder, func(file gitdir.File) error {
 		name := path.Join(relative(p.root, folder), ".git", file.Name)
+		for part := name; part != "."; part = path.Dir(part) {
+			if p.excludes(part) {
+				return nil
+			}
+		}
 		return p.write(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: file.Content.Size()}, file.Content)
 	})
 }

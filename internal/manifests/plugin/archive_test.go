@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,7 +19,7 @@ type longHistory struct {
 	copies int
 }
 
-func (*longHistory) TagsDigest(context.Context) (string, error) { return "", nil }
+func (*longHistory) RefsDigest(context.Context, time.Time) (string, error) { return "", nil }
 
 func (h *longHistory) GitFolder(_ context.Context, _ string, each func(gitdir.File) error) error {
 	h.copies++

@@ -37,6 +37,8 @@ type Source struct {
 	Tree source.Tree
 	// TreeID is the same for sources whose trees may stand for each other.
 	TreeID string
+	// NotBefore is the earliest time from which the branches and tags in its .git may be. It can be zero.
+	NotBefore time.Time
 	// Path is the source's folder in the tree.
 	Path string
 	// GeneratePaths is the Application's annotation manifest-generate-paths.

@@ -30,7 +30,7 @@ func (o *Options) Add(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Count, "plugin-count", 0, "how many sidecars must be up for discovery; 0 is the most that any worker has seen")
 	flags.StringVar(&o.Revision, "plugin-revision", "", "`text` that changes with the sidecars' images and configuration; without it each start of one renews its renders")
 	flags.DurationVar(&o.Timeout, "plugin-timeout", time.Minute, "limit on one call to a sidecar")
-	flags.StringVar(&o.Exclusions, "plugin-tar-exclude", "", "`patterns` of paths that no sidecar is sent, separated by semicolons")
+	flags.StringVar(&o.Exclusions, "plugin-tar-exclude", "", "`patterns` of paths to leave out of what a sidecar is sent, separated by semicolons")
 	flags.BoolVar(&o.UseGeneratePaths, "plugin-use-manifest-generate-paths", false, "send a plugin only the folder that holds an Application's manifest-generate-paths")
 }
 

@@ -160,6 +160,9 @@ func (in *inputs) pluginSource(tree source.Tree, variables []plugin.Variable) pl
 		Path: in.job.Folder(), GeneratePaths: in.request.App.Annotations[AnnotationGeneratePaths],
 		Variables: variables,
 	}
+	if in.request.Hard {
+		src.NotBefore = in.request.Asked
+	}
 	if in.sources != nil && hasCredentials(ref.Repository) {
 		src.Login = func(ctx context.Context) (source.Login, error) { return in.sources.Login(ctx, ref) }
 	}

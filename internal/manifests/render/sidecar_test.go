@@ -113,8 +113,9 @@ func TestWhatASidecarIsSent(t *testing.T) {
 		},
 	}, server.Calls(generate)[0])
 
-	whole := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder})})
+	whole := f.worker(Options{Plugins: f.sidecars(plugin.Options{Sockets: folder, Exclusions: ".git/config"})})
 	whole.render(request)
+	assert.NotContains(t, server.Calls(match)[1].Files, ".git/config")
 	assert.Equal(t, f.head+"\n", server.Calls(match)[1].Files[".git/HEAD"])
 
 	require.NoError(t, os.Symlink("../../etc", filepath.Join(f.repo.Dir, "apps/out")))

@@ -21,27 +21,27 @@ import (
 // methods wait to the end, and never give a *Pending.
 type Clone interface {
 	Tree
-	// TagsDigest changes when the repository's tags do.
-	TagsDigest(ctx context.Context) (string, error)
+	// RefsDigest changes when the repository's branches or tags do, by a listing that began at notBefore or later.
+	RefsDigest(ctx context.Context, notBefore time.Time) (string, error)
 	// GitFolder passes on the files of a folder's .git, which only the root and submodules have. It fetches all
 	// branches and tags with their history, since git gives other answers with less, and no error.
 	GitFolder(ctx context.Context, folder string, each func(gitdir.File) error) error
 }
 
-func (t *gitTree) TagsDigest(ctx context.Context) (string, error) {
+func (t *gitTree) RefsDigest(ctx context.Context, notBefore time.Time) (string, error) {
 	l, err := Await(ctx, func() (*listing, error) {
-		return t.store.listing(ctx, t.remote.listingQuery(t.ref, time.Time{}), t.store.flights.Deadline())
+		return t.store.listing(ctx, t.remote.listingQuery(t.ref, notBefore), t.store.flights.Deadline())
 	})
 	if err != nil {
 		return "", err
 	}
-	var tags []string
+	var refs []string
 	for _, i := range l.items {
-		if strings.HasPrefix(i.name, "refs/tags/") {
-			tags = append(tags, i.name, i.value, i.tag)
+		if strings.HasPrefix(i.name, "refs/tags/") || strings.HasPrefix(i.name, "refs/heads/") {
+			refs = append(refs, i.name, i.value, i.tag)
 		}
 	}
-	return fingerprint(tags...), nil
+	return fingerprint(refs...), nil
 }
 
 func (t *gitTree) GitFolder(ctx context.Context, folder string, each func(gitdir.File) error) error {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,11 +70,10 @@ func TestGitAnswersAsInAClone(t *testing.T) {
 		assert.Equal(t, want, git(args), args)
 	}
 
-	before, err := tree.TagsDigest(t.Context())
+	before, err := tree.RefsDigest(t.Context(), time.Time{})
 	require.NoError(t, err)
 	repo.git("tag", "v2", head)
-	resolve(t, s, repo.ref(""), later)
-	after, err := tree.TagsDigest(t.Context())
+	after, err := tree.RefsDigest(t.Context(), later)
 	require.NoError(t, err)
 	assert.NotEqual(t, before, after)
 	assert.Equal(t, "v2", checkOut(t, tree, ".")("describe --tags"))
