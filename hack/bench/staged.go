@@ -14,8 +14,7 @@ import (
 const (
 	canaries = 10
 
-	stagedPolicy = `---
-apiVersion: oars-cd.github.io/v1alpha1
+	stagedPolicy = `apiVersion: oars-cd.github.io/v1alpha1
 kind: RolloutPolicy
 metadata: {name: staged, namespace: %s}
 spec:
@@ -56,9 +55,11 @@ func (r *rig) staged(ctx context.Context) error {
 	}
 	check := func() error { return f.check(ctx, len(f.members)) }
 	return inOrder(
+		// A new kind has every Application compared, which is no cost of a policy.
+		func() error { return r.Kube.Apply(ctx, crds.RolloutPolicy) },
 		func() error { return f.create(ctx) }, healthy,
 		change("no policy", roll, healthy), check,
-		func() error { return r.Kube.Apply(ctx, crds.RolloutPolicy+fmt.Sprintf(stagedPolicy, r.Namespace)) }, complete,
+		func() error { return r.Kube.Apply(ctx, fmt.Sprintf(stagedPolicy, r.Namespace)) }, complete,
 		change("one policy", roll, healthy, complete), check,
 		func() error { return r.RolloutPolicies().Delete(ctx, "staged", metav1.DeleteOptions{}) },
 	)
