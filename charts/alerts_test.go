@@ -50,7 +50,7 @@ var alertCases = map[string]alertCase{
 	"OarsDeletionBudgetExceeded": gauge(`oars_applications_with_held_deletions{reason="budget"}`, "", "11x2", "0x90").quietOn(`s1 oars_applications_with_held_deletions{reason="data"} 1x90`),
 	"OarsDataHeld":               gauge(`oars_applications_with_held_deletions{reason="data"}`, "", "1x61", "1x50 0x30").quietOn(`s1 oars_applications_with_held_deletions{reason="budget"} 1x90`),
 	"OarsRolloutHalted":          gauge(`oars_rollout_phase{policy="p",phase="Halted"}`, `policy="p"`, "1x1", "_x90").quietOn(`s1 oars_rollout_phase{policy="p",phase="Progressing"} 1x90`),
-	"OarsRolloutStalled":         gauge(`oars_rollout_stalled{policy="p"}`, `policy="p"`, "1x31", "1x20 stale"),
+	"OarsRolloutStalled":         gauge(`oars_rollout_stalled_since_seconds{policy="p"}`, `policy="p"`, "0x34", "0x20 1260+60x70"),
 	"OarsLeasesExpiring":         gauge(`oars_queue_lease_expiries_total{}`, "", "0+1x30", "0x9 8x80"),
 	"OarsPollsFailing":           gauge(`oars_repository_polls_total{result="failed"}`, "", "1+1x30", "1+1x5 6x80").quietOn(`s1 oars_repository_polls_total{result="listed"} 1+1x90`),
 	"OarsTasksStalled": {

@@ -65,7 +65,7 @@ func TestRolloutGoesInStagesAndBack(t *testing.T) {
 	canary.patchApp(`{"spec": {"syncPolicy": {"automated": {"enabled": false}}}}`)
 	canary.push(files{"a.yaml": configMap("a", "3"), "job.yaml": hook("PostSync", "check")})
 	canary.wait("the change to be seen", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
-	canary.waitReading(stack.Scheduler, 1, "oars_rollout_stalled", "policy="+canary.name)
+	canary.waitReading(stack.Scheduler, 1, "oars_rollout_stalled_since_seconds", "policy="+canary.name)
 	canary.patchApp(`{"spec": {"syncPolicy": {"automated": {"enabled": true}}}}`)
 	canary.waitValue("a", "3")
 	canary.waitRollout(rollout.Progressing)

@@ -123,7 +123,7 @@ rules:
       summary: A rollout has halted.
       description: "`oars rollout status {{ $labels.policy }}` names the Application and the cause."
   - alert: OarsRolloutStalled
-    expr: max by (namespace, policy) (oars_rollout_stalled{namespace="NAMESPACE"}) > 0
+    expr: time() - max by (namespace, policy) (oars_rollout_stalled_since_seconds{namespace="NAMESPACE"}) > 120
     for: 30m
     labels: {severity: warning}
     annotations:

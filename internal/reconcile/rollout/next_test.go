@@ -351,7 +351,7 @@ func TestOneThatCannotStartHasNoPlace(t *testing.T) {
 			w.expect(Progressing, "prod-a to start its sync", "first first new new")
 			w.wait(time.Hour)
 			w.expect(Progressing, says, "first first new new")
-			assert.Equal(t, blocker == "dependency", w.stalled(), blocker)
+			assert.Equal(t, blocker == "dependency", w.unattended(), blocker)
 			delete(w.blocked, "prod-a")
 			w.run()
 			w.expect(Complete, "", "first new new new")
@@ -359,11 +359,11 @@ func TestOneThatCannotStartHasNoPlace(t *testing.T) {
 	}
 }
 
-func TestStalledWhileNothingIsUnderWay(t *testing.T) {
+func TestUnattendedWhileNoDeadlineRuns(t *testing.T) {
 	for name, c := range map[string]struct {
 		content string
 		prepare func(*world)
-		stalled bool
+		want    bool
 	}{
 		"it soaks":                  {"new", func(*world) {}, false},
 		"the canary is in flight":   {"slow", func(*world) {}, false},
@@ -379,9 +379,20 @@ func TestStalledWhileNothingIsUnderWay(t *testing.T) {
 			c.prepare(w)
 			w.commit("", c.content)
 			w.run()
-			assert.Equal(t, c.stalled, w.stalled(), w.policy.Status.Message)
+			assert.Equal(t, c.want, w.unattended(), w.policy.Status.Message)
 		})
 	}
+
+	t.Run("a commit ends a halt, and the canary is never compared with it", func(t *testing.T) {
+		w := newWorld(t, twoStages, "canary", "prod-a")
+		w.commit("", "slow")
+		w.run()
+		w.wait(time.Hour)
+		require.Equal(t, Halted, w.policy.Status.Phase)
+		w.commit("prod", "new")
+		w.run("prod-a")
+		assert.True(t, w.unattended(), w.policy.Status.Message)
+	})
 }
 
 func TestNobodyOvertakesASuspectWhoseClusterIsDown(t *testing.T) {

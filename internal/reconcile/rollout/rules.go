@@ -39,13 +39,16 @@ type stage struct {
 	Stage
 	selector labels.Selector
 	soak     time.Duration
+	// turn is why a member of the stage waits.
+	turn string
 }
 
 // Parse reads a policy. home is Oars' own namespace.
 func Parse(p *Policy, home string) *Rules {
 	// If the selector cannot be read, any Application may be meant.
 	r := &Rules{Policy: p, home: home, selector: labels.Everything(), entries: make(map[string]Entry, len(p.Status.Applications))}
-	r.Name, r.Invalid = r.NameOf(p), r.parse(p.Spec)
+	r.Name = r.NameOf(p)
+	r.Invalid = r.parse(p.Spec)
 	for _, e := range p.Status.Applications {
 		r.entries[e.Name] = e
 	}
@@ -85,6 +88,7 @@ func (r *Rules) parse(spec Spec) (err error) {
 			return fmt.Errorf("no Application can be in stage %s, since stage %s has no selector", written.Name, r.stages[i-1].Name)
 		}
 		r.stages = append(r.stages, parsed)
+		r.stages[i].turn = r.describeTurn(i)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (all Set) Rule(app metav1.Object, version string) Ruling {
 	case halt != "":
 		return Ruling{Reason: fmt.Sprintf("held by %s which has halted: %s", r.mark(), halt)}
 	}
-	return Ruling{Reason: r.describeTurn(r.StageOf(app)), Turn: true}
+	return Ruling{Reason: r.stages[r.StageOf(app)].turn, Turn: true}
 }
 
 func (r *Rules) describeTurn(i int) string {

@@ -53,12 +53,14 @@ func (s *step) judgeStage(i int) (_ Phase, waitsFor string) {
 	return Complete, ""
 }
 
-// Stalled reports whether a rollout has nothing under way, and no soak, approval, pause or sync window accounts for that.
-func (r *Rules) Stalled(status Status, members []*Member) bool {
+// Unattended reports whether a rollout waits for something that has no deadline, and that is no soak, approval, pause or
+// sync window.
+func (r *Rules) Unattended(status Status, members []*Member) bool {
+	hasDeadline := func(e Entry) bool { return e.State == Updating && e.Allowed }
 	suspended := func(m *Member) bool {
 		return autosync.IsSuspended(m.Blocked) && r.StageOf(m) == r.indexOf(status.Stage)
 	}
-	return status.Phase == Progressing && !slices.ContainsFunc(status.Applications, Entry.InFlight) && !slices.ContainsFunc(members, suspended)
+	return status.Phase == Progressing && !slices.ContainsFunc(status.Applications, hasDeadline) && !slices.ContainsFunc(members, suspended)
 }
 
 // urgency chooses the member that a message names. With none in flight, one that cannot start is what

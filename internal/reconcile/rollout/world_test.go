@@ -211,12 +211,12 @@ func (w *world) state() string {
 	return string(state)
 }
 
-func (w *world) stalled() bool {
+func (w *world) unattended() bool {
 	var members []*Member
 	for _, app := range w.apps {
 		members = append(members, MemberOf(app))
 	}
-	return w.rules().Stalled(w.policy.Status, members)
+	return w.rules().Unattended(w.policy.Status, members)
 }
 
 func (w *world) wait(d time.Duration) {

@@ -1,6 +1,9 @@
 package rollouts
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/oars-cd/oars/internal/reconcile/rollout"
@@ -11,8 +14,8 @@ var (
 		"1 for the phase of each RolloutPolicy. Every scheduler gives the same.", []string{"policy", "phase"}, nil)
 	problemsDesc = prometheus.NewDesc("oars_rollout_misconfigured",
 		"1 for a RolloutPolicy that is invalid, overlaps another, or leaves an Application in no stage.", []string{"policy"}, nil)
-	stalledDesc = prometheus.NewDesc("oars_rollout_stalled",
-		"1 for a rollout that has nothing under way, for no reason that was asked for. Only the leader knows.", []string{"policy"}, nil)
+	stalledDesc = prometheus.NewDesc("oars_rollout_stalled_since_seconds",
+		"When a rollout that waits with no deadline last moved, or 0 if that was under another leader.", []string{"policy"}, nil)
 	applicationsDesc = prometheus.NewDesc("oars_rollout_applications",
 		"Applications in each stage of a RolloutPolicy, by state.", []string{"policy", "stage", "state"}, nil)
 )
@@ -30,8 +33,8 @@ func (c *Controller) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	for _, name := range c.leading.Load().stalled() {
-		gauge(stalledDesc, 1, name)
+	for name, since := range c.leading.Load().stalledSince() {
+		gauge(stalledDesc, max(since.Unix(), 0), name)
 	}
 	for _, r := range c.policies() {
 		status, misconfigured := r.Policy.Status, int64(0)
@@ -49,17 +52,22 @@ func (c *Controller) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// stalled names the policies whose rollouts are. A nil term has none.
-func (t *term) stalled() (names []string) {
+// stalledSince gives each stalled policy with the time at which it last moved, which is zero if this term has
+// not seen that. All are stalled until their Applications are known. A nil term has none.
+func (t *term) stalledSince() map[string]time.Time {
 	if t == nil {
 		return nil
 	}
+	policies, since := t.policies(), map[string]time.Time{}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, r := range t.runners {
-		if r.stalled.Load() {
-			names = append(names, r.rules.Load().Name)
+	for _, rules := range policies {
+		switch r := t.runners[rules.Policy.UID]; {
+		case r == nil:
+			since[rules.Name] = time.Time{}
+		case r.stalled.Load():
+			since[rules.Name] = *cmp.Or(r.movedAt.Load(), new(time.Time))
 		}
 	}
-	return names
+	return since
 }

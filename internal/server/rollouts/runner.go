@@ -32,8 +32,10 @@ type runner struct {
 	rules   atomic.Pointer[rollout.Rules]
 	changed wake.Signal
 	stop    context.CancelFunc
-	// stalled is what the last round found, or that it could not write the status.
+	// stalled says that the last round found the rollout unattended, or could not write its status.
 	stalled atomic.Bool
+	// movedAt is when the number of updated Applications last changed.
+	movedAt atomic.Pointer[time.Time]
 
 	targets targets
 	lagging reminders
@@ -69,7 +71,10 @@ func (r *runner) round(ctx context.Context, rules *rollout.Rules, members []*rol
 	status, again := rules.Next(seen)
 	err := r.write(ctx, rules, status)
 	refused := err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
-	r.stalled.Store(refused || rules.Stalled(status, members))
+	r.stalled.Store(refused || rules.Unattended(status, members))
+	if err == nil && status.Updated != rules.Policy.Status.Updated {
+		r.movedAt.Store(&seen.Now)
+	}
 	if refused {
 		r.Logger.Error("a rollout stands still, since its status cannot be written", "policy", rules.Name, "error", err)
 	}
