@@ -364,8 +364,8 @@ func TestChecksAChangeToAPolicy(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approvals: true")}).Broken), `unknown field "spec.stages[0].approvals"`)
 	assert.Contains(t, fmt.Sprint(r.plan(1, files{"policy.yaml": policy("selector: {matchLabels: {ring: other}}")}).Notes), "Application web] it would take no later change")
 
-	r = newRepo(t, files{"policy.yaml": policy("aproval: true"), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
-	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approvel: true")}).Broken), "approvel")
+	r = newRepo(t, files{"policy.yaml": policy("approvals: true"), "app.yaml": app("web", "path: web"), "web/cm.yaml": configMap("a")})
+	assert.Contains(t, fmt.Sprint(r.plan(2, files{"policy.yaml": policy("approved: true")}).Broken), "approved")
 }
 
 func TestAPluginReadsThePathsThatItDeclares(t *testing.T) {
