@@ -165,3 +165,34 @@ func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
 	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/db is held")
 	assert.Equal(t, "1", s.value("a"))
 }
+
+func TestACascadeThatNobodyAskedForLeavesAnUnmarkedPassword(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.Source.Path = "apps"
+	s.deploy(files{
+		"apps/a.yaml": configMap("a", "1"), "apps/db.yaml": s.child("db"), "db/Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}",
+		"db/templates/drawn.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: drawn, labels: {a: b}}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
+		"db/templates/plain.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: plain}, stringData: {a: b}}",
+	})
+	child := s.name + "-db"
+	waitChild := func(status api.SyncCode) {
+		_, err := s.WaitApp(s.ctx(), child, func(app *api.Application) bool {
+			return len(app.Status.History) > 0 && app.Operation == nil && app.Status.Sync.Status == status
+		})
+		s.must(err)
+	}
+	waitChild(api.Synced)
+
+	// The Secret is as Argo CD would have left it. The label shows that Oars has seen that.
+	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+	before, err := secrets.Patch(s.ctx(), "drawn", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`), metav1.PatchOptions{})
+	s.must(err)
+	waitChild(api.OutOfSync)
+
+	s.push(nil, "apps/db.yaml")
+	s.must(s.WaitAppGone(s.ctx(), child))
+	left, err := secrets.List(s.ctx(), metav1.ListOptions{})
+	s.must(err)
+	require.Len(t, left.Items, 1)
+	assert.Equal(t, before.Data, left.Items[0].Data)
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/oars-cd/oars/internal/kube/compare"
 	"github.com/oars-cd/oars/internal/kube/events"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
-	"github.com/oars-cd/oars/internal/reconcile/failure"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 )
 
@@ -52,43 +51,6 @@ func (t *task) leaveKept(ctx context.Context, e *evaluate.Evaluation) bool {
 		t.stepAgain(stepEvery, "another try at keeping an object")
 	}
 	return true
-}
-
-// markGenerated comes before a step that may prune with nobody watching. The guard knows a Secret with generated
-// values by a mark that a sync leaves, and one that Argo CD or an earlier release deployed has none. Only the
-// version that was deployed can tell what it is.
-func (t *task) markGenerated(ctx context.Context, e *evaluate.Evaluation) error {
-	state, history := t.state(), t.app.Status.History
-	sync := state.Operation.Sync
-	if state.Phase != api.PhaseRunning || state.Operation.InitiatedBy.IsPerson() || !sync.Prune || sync.DryRun || len(history) == 0 {
-		return nil
-	}
-	secrets := slices.DeleteFunc(slices.Clone(e.Result.Items), func(item compare.Item) bool {
-		return !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live)
-	})
-	deployed := evaluate.Deployed(history[len(history)-1])
-	if len(secrets) == 0 || deployed.Equal(e.Version) {
-		return nil
-	}
-	earlier, err := t.evaluator.RenderEarlier(ctx, t.subject, deployed)
-	switch failed, _ := errors.AsType[*failure.Error](err); {
-	case err == nil:
-		secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
-			target := earlier.Desired.Target(item.Key)
-			return target == nil || !guard.IsGenerated(target)
-		})
-	case failed == nil, failed.Class == failure.Transient && (failed.InCluster || api.SameSources(deployed.Sources, e.Version.Sources)):
-		return err
-	default:
-		// The server of a source that the Application has left may never be back.
-		t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
-	}
-	markCtx, err := t.writing(ctx, true)
-	if err != nil {
-		return err
-	}
-	written, err := t.opts.Applier.MarkGenerated(markCtx, t.evaluator.Target(t.subject), secrets)
-	return errors.Join(err, t.recordWrites(ctx, e.Live, written))
 }
 
 // recordDeletionHolds is recordHolds for a step of the deletion. The holds of prunes end with the

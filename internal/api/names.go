@@ -31,6 +31,8 @@ const (
 	AnnotationDisposable = "oars/disposable"
 	// AnnotationCascadeApproved tells an Application that its deletion was approved on its parent.
 	AnnotationCascadeApproved = "oars/cascade-approved"
+	// AnnotationCascadeUnattended tells an Application that its parent deleted it with nobody asking.
+	AnnotationCascadeUnattended = "oars/cascade-unattended"
 	// AnnotationAllowDependents lists the other projects whose Applications may depend on this one, or is "*".
 	AnnotationAllowDependents = "oars/allow-dependents"
 	// AnnotationAllowPlaceholders, if "true", says that what looks like a placeholder in a Secret is meant.

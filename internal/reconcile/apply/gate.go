@@ -171,7 +171,7 @@ func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructu
 	if err != nil || live == nil || terminating(live) {
 		return live, err
 	}
-	if live, err = g.delegateApproval(ctx, live); err != nil {
+	if live, err = g.delegate(ctx, live, cause); err != nil {
 		return nil, err
 	}
 	uid, version := live.GetUID(), live.GetResourceVersion()
@@ -187,19 +187,22 @@ func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructu
 	return g.session.remaining(ctx, ref, answer.object)
 }
 
-// delegateApproval passes an approval on to the Applications that go with an object, and returns the
-// object as that leaves it.
-func (g *gate) delegateApproval(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	delegations, err := g.guard.Delegations(ctx, live)
+// delegate tells the Applications that go with an object how that came about, and returns the object as that
+// leaves it.
+func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, cause plan.Cause) (*unstructured.Unstructured, error) {
+	delegations, err := g.guard.Delegations(ctx, live, g.rules.confirmed(cause, live))
 	if err != nil {
 		g.session.classify(err)
 		return nil, err
 	}
 	for _, d := range delegations {
-		if annotation(d.Child, api.AnnotationCascadeApproved) == d.Value {
+		if sameObject(d.Child, live) {
+			d.Child = live // An earlier patch may have changed its version.
+		}
+		if annotation(d.Child, d.Annotation) == d.Value {
 			continue
 		}
-		child, err := g.session.patchMetadata(ctx, d.Child, map[string]any{"annotations": map[string]any{api.AnnotationCascadeApproved: d.Value}})
+		child, err := g.session.patchMetadata(ctx, d.Child, map[string]any{"annotations": map[string]any{d.Annotation: d.Value}})
 		if err != nil {
 			return nil, err
 		}

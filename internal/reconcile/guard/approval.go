@@ -50,27 +50,32 @@ func ConfirmedSince(app *api.Application, since time.Time) bool {
 	return !given.Before(since.Truncate(time.Second))
 }
 
-// Delegation passes an approval on to a child Application, whose own cascade would otherwise ask again.
+// Delegation tells a child Application how its deletion came about, which its own cascade cannot find out.
 type Delegation struct {
 	Child *unstructured.Unstructured
-	// Value is for api.AnnotationCascadeApproved. It has the child's UID, so no manifest can hold it.
-	Value string
+	// Value has the child's UID, so no manifest can hold it.
+	Annotation, Value string
 }
 
-// Delegations returns what must be written before an object is deleted.
-func (g *Guard) Delegations(ctx context.Context, live *unstructured.Unstructured) (all []Delegation, _ error) {
+// Delegations returns what must be written before an object is deleted. confirmed says that a person has
+// answered its option Prune=confirm or Delete=confirm.
+func (g *Guard) Delegations(ctx context.Context, live *unstructured.Unstructured, confirmed bool) (all []Delegation, _ error) {
 	approval := g.cascadeApproval()
 	if hold, held := g.holds[live.GetUID()]; held && (hold.Answer == Approved || !g.unattended) {
 		if approval = Data; hold.Reason == OverBudget {
 			approval = OverBudget
 		}
 	}
+	// From here not all of a child's data can be seen, such as a Secret on another cluster.
+	if g.unattended && !confirmed && approval != Data && live.GroupVersionKind().GroupKind() == kindApplication && !g.inspector.Disposable(live) {
+		all = append(all, Delegation{Child: live, Annotation: api.AnnotationCascadeUnattended, Value: string(live.GetUID())})
+	}
 	if approval == "" {
-		return nil, nil
+		return all, nil
 	}
 	children, err := g.inspector.children(ctx, live)
 	for _, child := range children {
-		all = append(all, Delegation{Child: child, Value: string(child.GetUID()) + "/" + string(approval)})
+		all = append(all, Delegation{Child: child, Annotation: api.AnnotationCascadeApproved, Value: string(child.GetUID()) + "/" + string(approval)})
 	}
 	return all, err
 }

@@ -34,12 +34,17 @@ func ForSync(inspector Inspector, budget *Budget, by api.Initiator) *Guard {
 	return newGuard(inspector, budget, !by.IsPerson())
 }
 
-// ForDeletion returns the Guard of one step of deleting the Application. Kubernetes does not say who
-// deleted it, so one that an ApplicationSet owns counts as deleted by that.
+// ForDeletion returns the Guard of one step of deleting the Application.
 func ForDeletion(inspector Inspector, budget *Budget) *Guard {
-	app := inspector.App
+	return newGuard(inspector, budget, DeletedUnattended(inspector.App))
+}
+
+// DeletedUnattended reports whether an Application's cascade must leave its data. Kubernetes does not say who
+// deleted it, so one that an ApplicationSet owns counts as deleted by that.
+func DeletedUnattended(app *api.Application) bool {
 	generated := slices.ContainsFunc(app.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == kindApplicationSet.Kind })
-	return newGuard(inspector, budget, generated && inherited(app) != Data)
+	byParent, told := app.Annotations[api.AnnotationCascadeUnattended]
+	return (generated || told && byParent == string(app.UID)) && inherited(app) != Data
 }
 
 func newGuard(inspector Inspector, budget *Budget, unattended bool) *Guard {
