@@ -90,6 +90,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         server:
@@ -107,6 +108,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         tasks:
@@ -124,6 +126,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         reconcile:
@@ -140,6 +143,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         argocd:
@@ -155,6 +159,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         statecache:
@@ -169,6 +174,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         manifests:
@@ -182,6 +188,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         kube:
@@ -194,6 +201,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         store:
@@ -205,6 +213,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         config:
@@ -214,14 +223,16 @@ linters:
           allow:
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         base:
           list-mode: lax
-          files: ["${config-path}/internal/api/**", "${config-path}/internal/watch/**", "${config-path}/internal/version/**", "!$test"]
+          files: ["${config-path}/internal/api/**", "${config-path}/internal/wake/**", "${config-path}/internal/watch/**", "${config-path}/internal/version/**", "!$test"]
           deny: *others
           allow:
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         cmd:

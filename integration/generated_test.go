@@ -170,7 +170,8 @@ func TestACascadeThatNobodyAskedForLeavesAnUnmarkedPassword(t *testing.T) {
 	s := setup(t)
 	s.app.Spec.Source.Path = "apps"
 	s.deploy(files{
-		"apps/a.yaml": configMap("a", "1"), "apps/db.yaml": s.child("db"), "db/Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}",
+		"apps/a.yaml": configMap("a", "1"), "apps/db.yaml": s.child("db"), "rest/a.yaml": configMap("a", "1"),
+		"db/Chart.yaml":           "{apiVersion: v2, name: sample, version: 0.1.0}",
 		"db/templates/drawn.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: drawn, labels: {a: b}}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
 		"db/templates/plain.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: plain}, stringData: {a: b}}",
 	})
@@ -189,7 +190,8 @@ func TestACascadeThatNobodyAskedForLeavesAnUnmarkedPassword(t *testing.T) {
 	s.must(err)
 	waitChild(api.OutOfSync)
 
-	s.push(nil, "apps/db.yaml")
+	// A commit would sync the child, and so mark the Secret again.
+	s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"source": {"path": "rest"}}}`))
 	s.must(s.WaitAppGone(s.ctx(), child))
 	left, err := secrets.List(s.ctx(), metav1.ListOptions{})
 	s.must(err)

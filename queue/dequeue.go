@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 // dequeueHook turns asynq's polling into waiting. It is a go-redis hook on the asynq server's client:
@@ -15,7 +17,7 @@ import (
 type dequeueHook struct {
 	slots, reserved int
 	periods         periods
-	changed         signal
+	changed         wake.Signal
 
 	mu         sync.Mutex
 	lanes      map[Lane]*laneState
@@ -36,7 +38,7 @@ type laneState struct {
 }
 
 func newDequeueHook(slots, reserved int, p periods) *dequeueHook {
-	h := &dequeueHook{slots: slots, reserved: reserved, periods: p, changed: newSignal(), lanes: map[Lane]*laneState{}}
+	h := &dequeueHook{slots: slots, reserved: reserved, periods: p, changed: wake.New(), lanes: map[Lane]*laneState{}}
 	for _, lane := range Lanes() {
 		h.lanes[lane] = &laneState{wakeups: 1}
 	}
@@ -62,7 +64,7 @@ func (h *dequeueHook) admit(lane Lane) (wakeups uint64, ok bool) {
 		case wait <= 0:
 			return wakeups, mine <= 0 && now.Before(stale)
 		}
-		sleep(context.Background(), wait, h.changed)
+		wake.Sleep(context.Background(), wait, h.changed)
 	}
 }
 
@@ -105,7 +107,7 @@ func (h *dequeueHook) update(change func()) {
 	h.mu.Lock()
 	change()
 	h.mu.Unlock()
-	h.changed.raise()
+	h.changed.Raise()
 }
 
 // occupy counts a slot as taken until the returned function is called.
@@ -137,7 +139,7 @@ func (h *dequeueHook) hold(until time.Time) {
 	defer h.mu.Unlock()
 	if !h.held.Equal(until) {
 		h.held = until
-		h.changed.raise()
+		h.changed.Raise()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/oars-cd/oars/internal/config/redact"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
@@ -204,7 +205,7 @@ func (s *Server) finish(ctx context.Context, request finishRequest) {
 		if err == nil {
 			return
 		}
-		if time.Now().After(giveUp) || !sleep(ctx, q.periods.retry, nil) {
+		if time.Now().After(giveUp) || !wake.Sleep(ctx, q.periods.retry, nil) {
 			s.log.Warn("Could not release an Application; its lease will expire", "app", request.App, "error", err)
 			return
 		}

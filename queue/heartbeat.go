@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 type beatRequest struct {
@@ -47,7 +49,7 @@ func (s *Server) startHeartbeat(ctx context.Context, onContact func()) (stop fun
 
 func (s *Server) heartbeat(ctx context.Context, client *redis.Client, onContact func()) {
 	p := s.queue.periods
-	var lastRound time.Time
+	var nextRound time.Time
 	for {
 		began := time.Now()
 		err := s.beat(ctx, client)
@@ -55,16 +57,16 @@ func (s *Server) heartbeat(ctx context.Context, client *redis.Client, onContact 
 			return
 		}
 		s.queue.noteContact(err)
-		if began.Sub(lastRound) >= p.beat {
-			lastRound = began
+		if !began.Before(nextRound) {
+			nextRound = wake.Next(began, p.beat)
 			passes, due := s.dequeue.progress()
 			s.watchdog.round(passes, due && err == nil)
 		}
 		if err == nil {
 			onContact()
-			sleep(ctx, p.beat-time.Since(began), s.beatNow)
+			s.beatNow.Await(ctx, nextRound)
 		} else {
-			sleep(ctx, p.retry, nil)
+			wake.Sleep(ctx, p.retry, nil)
 		}
 	}
 }

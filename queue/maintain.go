@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 type sweepReply struct {
@@ -24,10 +26,10 @@ type sweepReply struct {
 // until ctx ends. Every process runs it, once; it is idempotent and needs no leader. At rest it
 // makes one call every two seconds.
 func (q *Queue) Maintain(ctx context.Context) {
-	wake := newSignal()
+	woken := wake.New()
 	defer q.wakeups.listen(func(message string) {
 		if message == wakeTimer || message == wakeAll {
-			wake.raise()
+			woken.Raise()
 		}
 	})()
 	var callbacks sync.WaitGroup
@@ -38,18 +40,17 @@ func (q *Queue) Maintain(ctx context.Context) {
 	for ctx.Err() == nil {
 		swept, err := q.sweep(ctx)
 		if err != nil {
-			sleep(ctx, q.periods.retry, nil)
+			wake.Sleep(ctx, q.periods.retry, nil)
 			continue
 		}
 		q.tellFollowers(&callbacks, swept.Generation)
 		if swept.More {
 			continue
 		}
-		wait := min(q.periods.beat, time.Duration(swept.Next)*time.Millisecond)
 		start := time.Now()
-		sleep(ctx, wait, wake)
+		wake.Sleep(ctx, min(wake.Next(start, q.periods.beat).Sub(start), time.Duration(swept.Next)*time.Millisecond), woken)
 		if early := gap - time.Since(start); early > 0 {
-			sleep(ctx, early, nil)
+			wake.Sleep(ctx, early, nil)
 		}
 	}
 }

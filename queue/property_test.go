@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/oars-cd/oars/internal/testbed"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 var seeds = flag.Uint64("seeds", 2, "how many seeds the property test tries")
@@ -49,7 +50,7 @@ func (w *world) handle(ctx context.Context, task *Task) Result {
 	version, dice, calm := w.wanted[task.App], w.random.IntN(100), w.calm
 	w.mu.Unlock()
 
-	sleep(ctx, time.Duration(dice%10)*time.Millisecond, nil)
+	wake.Sleep(ctx, time.Duration(dice%10)*time.Millisecond, nil)
 	switch {
 	case calm:
 	case dice < 10:
@@ -60,7 +61,7 @@ func (w *world) handle(ctx context.Context, task *Task) Result {
 		task.Step("hang", "", time.Millisecond)
 		<-ctx.Done()
 	case dice < 18:
-		sleep(ctx, shortLease*3/2, nil) // needs renewals, and is in hand when faults strike
+		wake.Sleep(ctx, shortLease*3/2, nil) // needs renewals, and is in hand when faults strike
 	case dice < 28:
 		return Result{Next: &Next{After: time.Duration(dice) * time.Millisecond, Keep: true}}
 	}
@@ -100,16 +101,16 @@ func runProperty(t *testing.T, seed uint64) {
 	r.background(r.Maintain)
 
 	var proxies []*testbed.Proxy
-	var restarts []signal
+	var restarts []wake.Signal
 	for range 3 {
-		proxy, restart := testbed.NewProxy(t, r.server.Addr), newSignal()
+		proxy, restart := testbed.NewProxy(t, r.server.Addr), wake.New()
 		proxies, restarts = append(proxies, proxy), append(restarts, restart)
 		q := r.join(proxy.Addr)
 		r.background(q.Maintain)
 		r.background(func(ctx context.Context) {
 			for ctx.Err() == nil {
 				life, end := context.WithCancel(ctx)
-				go func() { sleep(life, time.Hour, restart); end() }()
+				go func() { wake.Sleep(life, time.Hour, restart); end() }()
 				assert.NoError(t, q.NewServer(ServerOptions{Slots: 4, ReservedSlots: 1, Drain: 5 * time.Millisecond}, w.handle).Run(life))
 			}
 		})
@@ -143,7 +144,7 @@ func runProperty(t *testing.T, seed uint64) {
 }
 
 // strike causes a fault for a low roll of the dice.
-func (r *rig) strike(dice int, app string, lane Lane, proxy *testbed.Proxy, restart signal) {
+func (r *rig) strike(dice int, app string, lane Lane, proxy *testbed.Proxy, restart wake.Signal) {
 	ctx := r.t.Context()
 	switch dice {
 	case 0:
@@ -153,7 +154,7 @@ func (r *rig) strike(dice int, app string, lane Lane, proxy *testbed.Proxy, rest
 	case 2, 3:
 		proxy.Resume()
 	case 4:
-		restart.raise()
+		restart.Raise()
 	case 5:
 		_, _ = r.inspector().DeleteAllPendingTasks(string(lane))
 	case 6:

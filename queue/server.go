@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 // ServerOptions configures a Server.
@@ -39,7 +41,7 @@ type Server struct {
 	dequeue  *dequeueHook
 	watchdog *watchdog
 	streak   *failureStreak
-	beatNow  signal
+	beatNow  wake.Signal
 	used     atomic.Bool
 	// inFlight is read-locked by every task, so that Run can wait for those that asynq has given up on.
 	inFlight sync.RWMutex
@@ -66,7 +68,7 @@ func (q *Queue) NewServer(opts ServerOptions, handler Handler) *Server {
 	}
 	s := &Server{
 		queue: q, opts: opts, handler: handler, id: rand.Text(), log: q.log,
-		dequeue: newDequeueHook(opts.Slots, opts.ReservedSlots, q.periods), streak: newFailureStreak(q.periods), beatNow: newSignal(),
+		dequeue: newDequeueHook(opts.Slots, opts.ReservedSlots, q.periods), streak: newFailureStreak(q.periods), beatNow: wake.New(),
 		leases: map[string]*lease{}, unready: errNotStarted,
 		info: WorkerInfo{Name: opts.Name, Started: time.Now(), Slots: opts.Slots, ReservedSlots: opts.ReservedSlots},
 	}
@@ -132,12 +134,12 @@ func (s *Server) Run(ctx context.Context) error {
 		return fmt.Errorf("starting asynq: %w", err)
 	}
 	s.setUnready(nil)
-	s.beatNow.raise()
+	s.beatNow.Raise()
 	<-ctx.Done()
 
 	s.setUnready(ErrDrained)
 	s.dequeue.close()
-	s.beatNow.raise()
+	s.beatNow.Raise()
 	defer time.AfterFunc(s.opts.Drain, func() { endWork(ErrDrained) }).Stop()
 	dispatcher.Shutdown()
 	s.inFlight.Lock()
@@ -147,7 +149,7 @@ func (s *Server) Run(ctx context.Context) error {
 
 func (s *Server) handleWakeup(message string) {
 	if message == wakeAll {
-		s.beatNow.raise()
+		s.beatNow.Raise()
 		return
 	}
 	s.dequeue.wake(Lane(message))

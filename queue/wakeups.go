@@ -69,27 +69,3 @@ func (w *wakeups) close() {
 		w.stop()
 	}
 }
-
-// signal is a wake-up that is remembered until someone waits for it.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep waits for d, or for wake, which may be nil, and reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration, wake signal) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	case <-wake:
-	}
-	return ctx.Err() == nil
-}

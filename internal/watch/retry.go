@@ -10,6 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
@@ -37,7 +39,7 @@ func (g *Guarded) retry(ctx context.Context, verb string, attempt func() error) 
 			busy++
 		}
 		again := isUnanswered(err) || listed && isBusy(err) && busy < busyTries
-		if !again || !sleep(ctx, wait.Jitter(pause, 0.5)) {
+		if !again || !wake.Sleep(ctx, wait.Jitter(pause, 0.5), nil) {
 			g.waitOnConsumer(true)
 			return err
 		}
@@ -65,13 +67,4 @@ func isUnanswered(err error) bool { return errors.As(err, new(net.Error)) }
 
 func isBusy(err error) bool {
 	return apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -149,7 +149,8 @@ local function untilFirst(index)
 end
 
 local checked = tonumber(redis.call('HGET', GENERATION, 'checked')) or 0
-if not (checked <= now and checked > now - BEAT) then check() end
+-- Processes come a beat apart, give or take a moment.
+if not (checked <= now and checked > now - BEAT + BRIEF) then check() end
 expireLeases('-inf', now)
 fireTimers()
 reply.next = math.min(untilFirst(TIMERS), untilFirst(LEASES))

@@ -5,12 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/tree"
 )
 
 // writeBuffer holds what is yet to be written to Redis.
 type writeBuffer struct {
-	wake chan struct{}
+	wake wake.Signal
 	// writing is true while the mirror holds the fence. Otherwise nothing is kept for Redis.
 	writing bool
 	// urgent slices are written at once, and lazy ones with the next heartbeat.
@@ -22,7 +23,7 @@ type writeBuffer struct {
 	heartbeatStale bool
 }
 
-func newWriteBuffer(wake chan struct{}) *writeBuffer {
+func newWriteBuffer(wake wake.Signal) *writeBuffer {
 	return &writeBuffer{wake: wake, urgent: sets.Set[*slice]{}, lazy: sets.Set[*slice]{}}
 }
 
@@ -38,7 +39,7 @@ func (b *writeBuffer) drop(s *slice) {
 	delete(b.lazy, s)
 	if b.writing {
 		b.dropped = append(b.dropped, s.app)
-		signal(b.wake)
+		b.wake.Raise()
 	}
 }
 
@@ -47,12 +48,12 @@ func (b *writeBuffer) putOrphans(nonce string, orphans []tree.Orphan) {
 		b.orphans = map[string][]tree.Orphan{}
 	}
 	b.orphans[nonce] = orphans
-	signal(b.wake)
+	b.wake.Raise()
 }
 
 func (b *writeBuffer) requestHeartbeat() {
 	b.heartbeatStale = true
-	signal(b.wake)
+	b.wake.Raise()
 }
 
 // take returns the urgent slices, and with all the lazy ones too. It moves the rest to a batch.
@@ -71,7 +72,7 @@ func (b *writeBuffer) schedule(s *slice, urgent bool) {
 	case !b.writing:
 	case urgent:
 		b.urgent.Insert(s)
-		signal(b.wake)
+		b.wake.Raise()
 	default:
 		b.lazy.Insert(s)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/store/seal"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 	"github.com/oars-cd/oars/statecache/tree"
 )
@@ -192,7 +193,7 @@ func (f *fence) flush(ctx context.Context) error {
 		case try == writeTries || ctx.Err() != nil:
 			return err
 		}
-		sleep(ctx, firstRetry)
+		wake.Sleep(ctx, firstRetry, nil)
 	}
 }
 

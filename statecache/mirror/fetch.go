@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
@@ -29,7 +30,7 @@ func (x *objectIndex) fetchBody(s *stream, key api.Key) {
 	s.missing.Insert(key)
 	if !s.fetching {
 		s.fetching, x.toFetch = true, append(x.toFetch, s)
-		signal(x.needed)
+		x.needed.Raise()
 	}
 }
 
@@ -51,7 +52,7 @@ func (m *Mirror) fetchMissing(ctx context.Context, s *stream) {
 			continue
 		}
 		m.warnings.Warn("Could not fetch objects for the state cache", "kind", s.scope.GroupKind().String(), "error", err)
-		sleep(ctx, pause)
+		wake.Sleep(ctx, pause, nil)
 		pause = min(2*pause, lastRetry)
 	}
 }

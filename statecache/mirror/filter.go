@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -21,7 +22,7 @@ const (
 // that keep changing.
 type triggerFilter struct {
 	objects *objectIndex
-	wake    chan struct{}
+	wake    wake.Signal
 	// release is called, with no lock held, when an object's delay is over.
 	release func(*stream, api.Key)
 
@@ -32,7 +33,7 @@ type triggerFilter struct {
 	changedKinds sets.Set[api.Key]
 }
 
-func newTriggerFilter(objects *objectIndex, wake chan struct{}, release func(*stream, api.Key)) *triggerFilter {
+func newTriggerFilter(objects *objectIndex, wake wake.Signal, release func(*stream, api.Key)) *triggerFilter {
 	return &triggerFilter{
 		objects: objects, wake: wake, release: release,
 		pending: map[triggerID]queue.Trigger{}, noises: map[api.Key]*noise{}, changedKinds: sets.Set[api.Key]{},
@@ -194,5 +195,5 @@ func (f *triggerFilter) noisy(now time.Time) []Noise {
 // raise queues a trigger, to be sent once all that is now urgent has been written.
 func (f *triggerFilter) raise(trigger queue.Trigger) {
 	f.pending[triggerID{trigger.App, trigger.Subject, trigger.Reason}] = trigger
-	signal(f.wake)
+	f.wake.Raise()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 	"github.com/oars-cd/oars/statecache/tree"
 )
@@ -29,7 +30,7 @@ type objectIndex struct {
 	// toStart holds the streams that have come into use, and toFetch those that have come to lack bodies.
 	toStart, toFetch []*stream
 	// needed says that one of those has grown, and added that streams has.
-	needed, added chan struct{}
+	needed, added wake.Signal
 }
 
 func newObjectIndex() *objectIndex {
@@ -37,7 +38,7 @@ func newObjectIndex() *objectIndex {
 		streams: map[api.Key]*stream{}, marked: map[string]sets.Set[*entry]{},
 		children: map[api.Key]sets.Set[*entry]{}, ownerless: map[string]sets.Set[*entry]{},
 		usedGroups: sets.Set[string]{}, running: map[*stream]context.CancelFunc{}, unvouched: sets.Set[*stream]{},
-		needed: make(chan struct{}, 1), added: make(chan struct{}, 1),
+		needed: wake.New(), added: wake.New(),
 	}
 }
 
@@ -105,7 +106,7 @@ func (x *objectIndex) markUsed(key api.Key) {
 
 func (x *objectIndex) need(s *stream) {
 	x.toStart = append(x.toStart, s)
-	signal(x.needed)
+	x.needed.Raise()
 }
 
 func (x *objectIndex) entryOf(key api.Key) *entry {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
 
@@ -39,7 +40,7 @@ func shapesDiscovery(kind schema.GroupKind) bool {
 
 func (m *Mirror) noteChange(s *stream) {
 	if shapesDiscovery(s.scope.GroupKind()) {
-		signal(m.rediscover)
+		m.rediscover.Raise()
 	}
 }
 
@@ -74,7 +75,7 @@ func (m *Mirror) trackKinds(ctx context.Context) {
 			settle.Reset(min(discoveryDebounce, discoveryDeadline-time.Since(changed)))
 		}
 		next.Reset(pause)
-		sleep(ctx, discoveryGap)
+		wake.Sleep(ctx, discoveryGap, nil)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/store/seal"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 	"github.com/oars-cd/oars/statecache/internal/throttledlog"
@@ -61,7 +62,7 @@ type Mirror struct {
 
 	store      *store
 	turns      turns
-	rediscover chan struct{}
+	rediscover wake.Signal
 
 	connection   atomic.Pointer[connection]
 	discovered   atomic.Pointer[discovered]
@@ -84,7 +85,7 @@ func New(options Options) *Mirror {
 	m := &Mirror{
 		options: options, keys: protocol.KeysOf(options.Cluster.Server), log: log, warnings: throttledlog.New(log),
 		started: time.Now().Round(0), sweepEvery: sweepEvery, pollEvery: pollEvery,
-		turns: newTurns(), rediscover: make(chan struct{}, 1),
+		turns: newTurns(), rediscover: wake.New(),
 	}
 	m.store = newStore(&m.options, log)
 	m.connection.Store(connect(options.Cluster))
@@ -126,7 +127,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 // generation. The mirror notices lost writes and a new sealing key by itself, within a second.
 func (m *Mirror) Reset() {
 	m.reset.Store(true)
-	signal(m.store.wake)
+	m.store.wake.Raise()
 }
 
 // Ready returns nil once every kind has been listed, has failed, or has hung for some seconds.

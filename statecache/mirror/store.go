@@ -9,6 +9,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 	"github.com/oars-cd/oars/statecache"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
@@ -24,7 +25,7 @@ type store struct {
 	examiner *examiner
 	maxWait  time.Duration // for listings
 	// wake tells the writer that something should not wait for the next heartbeat.
-	wake chan struct{}
+	wake wake.Signal
 
 	mu       sync.Mutex
 	objects  *objectIndex
@@ -43,7 +44,7 @@ type store struct {
 
 func newStore(options *Options, log *slog.Logger) *store {
 	st := &store{
-		options: options, log: log, examiner: newExaminer(options, log), wake: make(chan struct{}, 1),
+		options: options, log: log, examiner: newExaminer(options, log), wake: wake.New(),
 		objects: newObjectIndex(), hosts: tree.NewUsage[*entry](), maxWait: listingMaxWait, generations: map[string]int64{},
 	}
 	st.buffer = newWriteBuffer(st.wake)
@@ -76,7 +77,7 @@ func (st *store) setDiscovery(discovery *cluster.Discovery, wanted map[api.Key]*
 	for key := range st.slices.wanted {
 		st.objects.markUsed(key)
 	}
-	signal(st.objects.added)
+	st.objects.added.Raise()
 	return added
 }
 
@@ -150,16 +151,16 @@ const failureGrace = 3 * time.Second
 
 // checkStream brings a stream's unknownReason up to date.
 func (st *store) checkStream(s *stream, now time.Time) {
-	if !s.mirrored || st.objects.streams[s.scope] != s {
+	reason := s.whyUnknown(st.options.Settings.Resources.RespectRBAC)
+	if reason == "" && s.unknownReason == "" || !s.mirrored || st.objects.streams[s.scope] != s {
 		return
 	}
-	reason := s.whyUnknown(st.options.Settings.Resources.RespectRBAC)
 	switch {
 	case reason == "" && s.unknownReason == protocol.BeingListed && st.stage < serving && !s.isUsed():
 		// Hundreds of these can wait for the next heartbeat, but the writer must hear of the last.
 		s.reported = false
 		if st.objects.setUnknownReason(s, ""); !st.objects.listing(false) {
-			signal(st.wake)
+			st.wake.Raise()
 		}
 	case reason == "" && s.unknownReason != "":
 		if s.reported {

@@ -15,6 +15,7 @@ import (
 	kwatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
@@ -140,7 +141,7 @@ func (m *Mirror) listAndWatch(ctx context.Context, s *stream, onListed func()) (
 		version, err = m.watch(ctx, s, version)
 		// A server that ends each watch at once must not be asked in a tight loop.
 		if err == nil {
-			sleep(ctx, time.Second/2-time.Since(began))
+			wake.Sleep(ctx, time.Second/2-time.Since(began), nil)
 		}
 	}
 	return err
@@ -209,22 +210,4 @@ func (s *stream) whyUnknown(respectRBAC bool) string {
 		return string(reason[:limit]) + "…"
 	}
 	return err.Error()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// signal wakes the reader of a channel with room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -68,7 +68,7 @@ func (m *Mirror) reconnect(c *cluster.Cluster) error {
 		for s := range m.store.objects.running {
 			s.guard.Reopen()
 		}
-		signal(m.rediscover)
+		m.rediscover.Raise()
 	}
 	m.store.buffer.requestHeartbeat()
 	return nil

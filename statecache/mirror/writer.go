@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
@@ -51,8 +52,7 @@ type writer struct {
 
 func (w *writer) run(ctx context.Context) {
 	defer w.stepDown(ctx)
-	// All mirrors beat at the same moment, since waking an idle process costs more than a beat does.
-	untilBeat := func() time.Duration { return time.Until(time.Now().Truncate(beatEvery).Add(beatEvery)) }
+	untilBeat := func() time.Duration { return time.Until(wake.Next(time.Now(), beatEvery)) }
 	beat := time.NewTimer(untilBeat())
 	pace := rate.NewLimiter(rate.Every(writeGap), writeBurst)
 	for tick := true; pace.Wait(ctx) == nil; {
@@ -133,7 +133,7 @@ func (w *writer) endEpoch(cause error, now time.Time) {
 	}
 	w.claimAt = now.Add(w.claimPause)
 	w.claimPause = min(max(2*w.claimPause, firstRetry), lastRetry)
-	signal(w.store.wake)
+	w.store.wake.Raise()
 }
 
 // advance reports whether the epoch has reached a later stage.

@@ -29,12 +29,11 @@ func (g *group) place() (p hydrated.Place, access settings.Repository, err error
 
 // push makes the branch hold a change, and returns its tip.
 func (g *group) push(ctx context.Context, branch *hydrated.Branch, access settings.Repository, change hydrated.Change) (string, error) {
-	attributes, err := branch.HasOwnAttributes()
+	byServer, err := g.serverMayCommit(branch, change)
 	if err != nil {
 		return "", err
 	}
-	// The server cannot record a depth, and would erase the attributes.
-	if server := g.opts.CommitServer; server != nil && change.Depth == 0 && !attributes {
+	if byServer {
 		needed, err := branch.NeedsCommit(change)
 		if err != nil {
 			return "", err
@@ -43,7 +42,7 @@ func (g *group) push(ctx context.Context, branch *hydrated.Branch, access settin
 		case err != nil:
 			return "", err
 		case !noted:
-			return server.Commit(ctx, access, branch.Place, change)
+			return g.opts.CommitServer.Commit(ctx, access, branch.Place, change)
 		case !needed:
 			return branch.Base(), nil
 		}
@@ -57,6 +56,16 @@ func (g *group) push(ctx context.Context, branch *hydrated.Branch, access settin
 		err = fmt.Errorf("%w (no repository-write or repo-write-creds Secret applies)", err)
 	}
 	return tip, err
+}
+
+// serverMayCommit reports whether to use the commit-server, which cannot record a depth, and would erase the
+// branch's own Git attributes.
+func (g *group) serverMayCommit(branch *hydrated.Branch, change hydrated.Change) (bool, error) {
+	if g.opts.CommitServer == nil || change.Depth != 0 {
+		return false, nil
+	}
+	attributes, err := branch.HasOwnAttributes()
+	return !attributes, err
 }
 
 // note takes turns with the repository's other branches, since all their notes are in one ref.

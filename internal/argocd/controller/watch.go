@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/oars-cd/oars/internal/manifests/reposerver"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -28,7 +29,7 @@ const (
 	// blindLimit is how long a watch may fail before Oars assumes the worst. It outlasts a restart of
 	// the API server, during which no controller could start either.
 	blindLimit = 2 * time.Minute
-	checkEvery = 5 * time.Second
+	checkEvery = 4 * time.Second
 )
 
 // Watch follows the controller's workloads. It is safe for concurrent use.
@@ -117,17 +118,12 @@ func (w *Watch) OnChange(listener func(Running)) {
 }
 
 func (w *Watch) check(ctx context.Context) {
-	for tick := time.Tick(checkEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-tick:
-			w.change(func() {
-				for _, k := range w.kinds {
-					k.judge(k.guard.Fresh(), now)
-				}
-			})
-		}
+	for wake.Tick(ctx, checkEvery, nil) {
+		w.change(func() {
+			for _, k := range w.kinds {
+				k.judge(k.guard.Fresh(), time.Now())
+			}
+		})
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 // LastGoodConfigMap holds a copy of the last argocd-cm that could be read. It has none of Argo CD's
@@ -59,22 +61,11 @@ func (s *Settings) goodConfig() *corev1.ConfigMap {
 
 // SaveLastGood keeps LastGoodConfigMap equal to the argocd-cm in force, until ctx ends.
 func (s *Store) SaveLastGood(ctx context.Context) {
-	changed := make(chan struct{}, 1)
-	s.OnChange(func(_, _ *Settings) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
-	for {
+	changed := wake.New()
+	s.OnChange(func(_, _ *Settings) { changed.Raise() })
+	for more := true; more; more = wake.Tick(ctx, checkCopyEvery, changed) {
 		if err := s.saveLastGood(ctx); err != nil && ctx.Err() == nil {
 			s.logger.Error("The settings could not be saved, so a restart without argocd-cm would lose them", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		case <-time.After(checkCopyEvery):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -46,7 +47,7 @@ type Store struct {
 	current   atomic.Pointer[Settings]
 	line      atomic.Pointer[Line]
 	dirty     atomic.Bool
-	wake      chan struct{}
+	wake      wake.Signal
 	busySince atomic.Pointer[time.Time]
 
 	building sync.Mutex
@@ -72,7 +73,7 @@ func NewStore(config *rest.Config, httpClient *http.Client, namespace string, lo
 			options.LabelSelector, options.FieldSelector = labels, fields
 		})
 	}
-	s := &Store{namespace: namespace, logger: logger, core: core, wake: make(chan struct{}, 1), refers: make(chan struct{})}
+	s := &Store{namespace: namespace, logger: logger, core: core, wake: wake.New(), refers: make(chan struct{})}
 	s.refer = sync.OnceFunc(func() { close(s.refers) })
 	s.line.Store(&Line{})
 	named := func(name string) *feed {
@@ -230,10 +231,7 @@ func (s *Store) about(f *feed, err error) error {
 
 func (s *Store) changed() {
 	s.dirty.Store(true)
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Raise()
 }
 
 // rebuild brings Current up to the feeds, and leaves it alone if they have not changed.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/oars-cd/oars/internal/config/cloud"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
@@ -44,14 +45,14 @@ type monitor struct {
 
 	verdict   atomic.Pointer[troubleError]
 	answers   atomic.Uint64
-	suspicion chan struct{}
+	suspicion wake.Signal
 	start     func()
 	stop      context.CancelFunc
 }
 
 func newMonitor(server string, probe func(context.Context) (int, error), logger *slog.Logger) *monitor {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &monitor{server: server, probe: probe, logger: logger, suspicion: make(chan struct{}, 1), stop: cancel}
+	m := &monitor{server: server, probe: probe, logger: logger, suspicion: wake.New(), stop: cancel}
 	m.start = sync.OnceFunc(func() { go m.run(ctx) })
 	return m
 }
@@ -80,10 +81,7 @@ func (m *monitor) answered(code int) {
 
 func (m *monitor) suspect() {
 	m.start()
-	select {
-	case m.suspicion <- struct{}{}:
-	default:
-	}
+	m.suspicion.Raise()
 }
 
 func (m *monitor) run(ctx context.Context) {

@@ -1,10 +1,6 @@
 package hydrated
 
-import (
-	"bytes"
-
-	"github.com/oars-cd/oars/internal/manifests/source/gitedit"
-)
+import "bytes"
 
 const attributesFile = ".gitattributes"
 
@@ -26,10 +22,6 @@ func withGenerated(text []byte) []byte {
 
 // HasOwnAttributes reports whether the branch has Git attributes that a hydrator did not write.
 func (b *Branch) HasOwnAttributes() (bool, error) {
-	draft, err := gitedit.New(b.objects, b.base)
-	if err != nil {
-		return false, err
-	}
-	text, _, err := draft.Read(attributesFile)
+	text, _, err := b.read(attributesFile)
 	return !bytes.Equal(bytes.TrimSpace(withGenerated(text)), withGenerated(nil)), err
 }

@@ -65,11 +65,15 @@ func Open(ctx context.Context, p Place) (_ *Branch, err error) {
 
 // Manifest returns what a path holds, and whether it has been hydrated.
 func (b *Branch) Manifest(folder string) (_ []byte, exists bool, _ error) {
+	return b.read(path.Join(folder, api.HydratedFile))
+}
+
+func (b *Branch) read(file string) (_ []byte, exists bool, _ error) {
 	draft, err := gitedit.New(b.objects, b.base)
 	if err != nil {
 		return nil, false, err
 	}
-	return draft.Read(path.Join(folder, api.HydratedFile))
+	return draft.Read(file)
 }
 
 // Commit pushes a change, unless the branch has its manifests already. It returns the branch's tip.

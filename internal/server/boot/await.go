@@ -5,13 +5,15 @@ import (
 	"runtime/pprof"
 	"strings"
 	"time"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
 	// checkLimit is for one try at start-up. A server that never answers must still give a message.
 	checkLimit = 10 * time.Second
 	checkEvery = 250 * time.Millisecond
-	probeEvery = 5 * time.Second
+	probeEvery = 4 * time.Second
 )
 
 // Await repeats a check until it passes or the start-up timeout is over, since what a process needs
@@ -36,12 +38,7 @@ func (p *Process) Await(check func(context.Context) error) error {
 // logs the goroutines, which the restart will destroy.
 func (p *Process) watchProbes() {
 	alive, ready := true, false
-	for tick := time.Tick(probeEvery); ; {
-		select {
-		case <-p.lifetime.Done():
-			return
-		case <-tick:
-		}
+	for wake.Tick(p.lifetime, probeEvery, nil) {
 		err := p.Live.Err()
 		if err != nil && alive {
 			var stacks strings.Builder

@@ -17,6 +17,7 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/hydration"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -34,7 +35,7 @@ type Controller struct {
 	members hydration.Members
 	skipped func(api.Destination) bool
 	log     *slog.Logger
-	wake    chan struct{}
+	wake    wake.Signal
 
 	mu       sync.Mutex
 	branches map[string]*branch
@@ -55,7 +56,7 @@ type member struct {
 
 // New returns a Controller. skipped says, without waiting, whether Oars leaves a cluster's Applications alone.
 func New(members hydration.Members, skipped func(api.Destination) bool, log *slog.Logger) *Controller {
-	return &Controller{members: members, skipped: skipped, log: log, wake: make(chan struct{}, 1), branches: map[string]*branch{}}
+	return &Controller{members: members, skipped: skipped, log: log, wake: wake.New(), branches: map[string]*branch{}}
 }
 
 // Changed is given nil for a side that is not in the fleet.
@@ -143,10 +144,7 @@ func (c *Controller) mark(b *branch, why queue.Reason) {
 	if b.due != reason.Spec && b.due != reason.Settings {
 		b.due = why
 	}
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	c.wake.Raise()
 }
 
 // wait returns the least patience of a member, or zero if all are at rest or are skipped.

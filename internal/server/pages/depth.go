@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oars-cd/oars/internal/server/report"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -32,13 +33,9 @@ func sampleOf(d queue.Depth) sample { return sample{time.Now(), d.Total() - d.Ba
 
 // Run samples the queue's depth until ctx ends.
 func (s *Site) Run(ctx context.Context) {
-	for tick := time.Tick(sampleEvery); ctx.Err() == nil; {
+	for more := true; more; more = wake.Tick(ctx, sampleEvery, nil) {
 		if depth, err := s.report.Queue.Depth(ctx); err == nil { // A page says so while Redis does not answer.
 			s.depths.add(sampleOf(depth))
-		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/fleet"
 	"github.com/oars-cd/oars/internal/reconcile/handover"
 	"github.com/oars-cd/oars/internal/reconcile/rollout"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/argocd/uicache"
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -29,7 +29,7 @@ func (t *term) keepArgoCDKeys(ctx context.Context) {
 	}
 	// A new leader triggers every Application, which renews its keys.
 	renewed := time.Now()
-	for last, more := int64(0), true; more; more = wake.Sleep(ctx, argoCDEvery, nil) {
+	for last, more := int64(0), true; more; more = wake.Tick(ctx, argoCDEvery, nil) {
 		count, err := cache.Count(ctx, t.opts.Fleet.Namespace())
 		switch {
 		case err != nil:

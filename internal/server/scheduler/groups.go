@@ -9,7 +9,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/reconcile/handover"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 // checkGroupsEvery is how often the leader asks whether Redis still has the handover groups.
@@ -74,7 +74,7 @@ func (t *term) listGroups() {
 
 // keepGroups lists the groups again whenever the list has expired, or a worker has found it wanting.
 func (t *term) keepGroups(ctx context.Context) {
-	for wake.Sleep(ctx, checkGroupsEvery, nil) {
+	for wake.Tick(ctx, checkGroupsEvery, nil) {
 		// The outbox reports a Redis that fails.
 		if listed, err := t.outbox.ledger.Listed(ctx); err == nil && !listed {
 			t.mu.Lock()

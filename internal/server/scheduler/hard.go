@@ -5,15 +5,15 @@ import (
 	"hash/crc32"
 	"time"
 
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
 // refreshHard has each Application rendered anew once in timeout.hard.reconciliation, which finds
 // what no commit announces: a chart that was published again, or a change in what a plugin reads.
 func (t *term) refreshHard(ctx context.Context) {
-	for from := time.Now(); wake.Sleep(ctx, time.Second, nil); {
+	for from := time.Now(); wake.Tick(ctx, time.Second, nil); {
 		interval, to := t.opts.Settings.Current().HardRefreshInterval, time.Now()
 		if interval > 0 {
 			t.mu.Lock()

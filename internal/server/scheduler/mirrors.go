@@ -14,7 +14,7 @@ import (
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/kube/events"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/mirror"
 )
 
@@ -79,7 +79,7 @@ func newMirrors(s *Scheduler) *mirrors {
 }
 
 func (m *mirrors) run(ctx context.Context) {
-	for more := true; more; more = wake.Sleep(ctx, mirrorRetry, m.changed) {
+	for more := true; more; more = wake.Tick(ctx, mirrorRetry, m.changed) {
 		m.reconcile(ctx, m.replicas.own(), m.opts.Settings.Current())
 	}
 	m.reconcile(ctx, nil, m.opts.Settings.Current())

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/oars-cd/oars/internal/reconcile/handover"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/manifests/source"
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 

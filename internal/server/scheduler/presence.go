@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 // presenceEvery is how often a replica looks for the others. One that is missing twice in a row is gone.
@@ -164,10 +164,14 @@ func (s *Scheduler) noticeDeaths(ctx context.Context, judged wake.Signal) {
 		if t := s.term.Load(); s.replicas.lookForDead(ctx) && t != nil {
 			t.reassign.Raise()
 		}
-		if looks >= 2 || len(s.replicas.announcedOthers()) == 0 {
+		next, alone := time.Now().Add(presenceEvery), len(s.replicas.announcedOthers()) == 0
+		if alone {
+			next = wake.Next(time.Now(), time.Second)
+		}
+		if looks >= 2 || alone {
 			judged.Raise()
 		}
-		if !wake.Sleep(ctx, presenceEvery, nil) {
+		if !wake.Sleep(ctx, time.Until(next), nil) {
 			return
 		}
 	}

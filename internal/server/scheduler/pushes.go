@@ -4,6 +4,9 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/manifests/source"
@@ -35,7 +38,7 @@ func repoAddress(url string) string {
 func (t *term) followPushes(ctx context.Context) {
 	subscription := t.opts.Redis.Subscribe(ctx, pushChannel)
 	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
-	for message := range subscription.Channel() {
+	for message := range subscription.Channel(redis.WithChannelHealthCheckInterval(10 * time.Second)) {
 		named := map[string]bool{}
 		for url := range strings.SplitSeq(message.Payload, "\n") {
 			named[repoAddress(url)] = true

@@ -7,8 +7,8 @@ import (
 
 	"github.com/oars-cd/oars/internal/manifests/flight"
 	"github.com/oars-cd/oars/internal/manifests/remote"
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -22,7 +22,7 @@ func (p *poller) pollRemotes(ctx context.Context) {
 	defer rounds.Wait()
 	// A round that waits for a server that hangs does not hold up the next, but there are only so many.
 	slots := make(chan struct{}, maxRemoteRounds)
-	for last := time.Now(); wake.Sleep(ctx, time.Second, nil); {
+	for last := time.Now(); wake.Tick(ctx, time.Second, nil); {
 		if time.Since(last) < p.interval() || len(slots) == cap(slots) {
 			continue
 		}

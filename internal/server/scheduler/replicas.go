@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -132,7 +132,7 @@ func (r *replicas) run(ctx context.Context) {
 	go r.controller.RunWithContext(ctx)
 	announced := wake.New()
 	go r.presence.announce(ctx, announced)
-	for pause := renewEvery; wake.Sleep(ctx, pause, announced); {
+	for pause := renewEvery; wake.Tick(ctx, pause, announced); {
 		err := r.renew(ctx)
 		if err != nil && pause == renewEvery && ctx.Err() == nil {
 			r.log.Warn("this scheduler will lose its clusters", "error", err)

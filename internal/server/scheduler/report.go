@@ -15,7 +15,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/server/report"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/statecache/mirror"
 )
 
@@ -60,7 +60,7 @@ func (s *Scheduler) Leader() string { return ptr.Deref(s.leader.Load(), "") }
 
 // publishMirrors costs one SET each time, and nothing on a replica that has no mirror.
 func (s *Scheduler) publishMirrors(ctx context.Context) {
-	for key := reportKey(s.opts.Name); wake.Sleep(ctx, reportEvery, nil); {
+	for key := reportKey(s.opts.Name); wake.Tick(ctx, reportEvery, nil); {
 		own := s.ownMirrors()
 		if len(own) == 0 {
 			continue

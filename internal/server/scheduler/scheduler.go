@@ -32,9 +32,9 @@ import (
 	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/kube/events"
 	"github.com/oars-cd/oars/internal/manifests/source"
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/cache"
 	"github.com/oars-cd/oars/internal/store/seal"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/reconcile/handover"
-	"github.com/oars-cd/oars/internal/server/wake"
 	"github.com/oars-cd/oars/internal/store/reason"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/queue"
 )
 
@@ -161,7 +161,7 @@ func (t *term) fleet() []*api.Application {
 func (t *term) resync(ctx context.Context) {
 	period := max(t.opts.ResyncInterval/resyncSlices, time.Millisecond)
 	now := func() int64 { return time.Now().UnixNano() / int64(period) }
-	for done := now(); wake.Sleep(ctx, max(period, time.Second), nil); {
+	for done := now(); wake.Tick(ctx, max(period, time.Second).Truncate(time.Second), nil); {
 		from, to := done+1, now()
 		done = to
 		t.mu.Lock()
@@ -177,7 +177,7 @@ func (t *term) resync(ctx context.Context) {
 
 // assignClusters assigns clusters and releases projects. A round in which nothing changed does no I/O.
 func (t *term) assignClusters(ctx context.Context) {
-	for more := true; more; more = wake.Sleep(ctx, time.Second, t.reassign) {
+	for more := true; more; more = wake.Tick(ctx, time.Second, t.reassign) {
 		end := t.watchdog.begin("assigning clusters")
 		current := t.opts.Settings.Current()
 		t.mu.Lock()

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/oars-cd/oars/internal/config/settings"
-	"github.com/oars-cd/oars/internal/server/wake"
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -20,7 +20,7 @@ const versionEvery = time.Minute
 // select clusters by it, so a cluster that does not answer keeps the label that it has.
 func (t *term) labelVersions(ctx context.Context) {
 	due := map[settings.VersionLabel]time.Time{}
-	for wake.Sleep(ctx, time.Second, nil) {
+	for wake.Tick(ctx, time.Second, nil) {
 		if t.opts.Stock.Running() != "" {
 			continue
 		}

@@ -8,10 +8,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/oars-cd/oars/internal/wake"
 )
 
 const (
-	trimEvery = 3 * time.Second
+	trimEvery = 4 * time.Second
 	// scanEvery spaces the looks at all of Redis' keys.
 	scanEvery = time.Minute
 )
@@ -48,16 +50,9 @@ func (m *Monitor) Usage() Usage { return *m.usage.Load() }
 
 // Run trims until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
-	ticker := time.NewTicker(trimEvery)
-	defer ticker.Stop()
-	for {
+	for more := true; more; more = wake.Tick(ctx, trimEvery, nil) {
 		if err := m.trim(ctx); err != nil {
 			m.log.Debug("the cache in Redis was not trimmed", "error", err) // The queue reports a Redis that fails.
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
 		}
 	}
 }

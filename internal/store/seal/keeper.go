@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/oars-cd/oars/internal/wake"
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -41,7 +42,7 @@ func Keep(ctx context.Context, config *rest.Config, httpClient *http.Client, nam
 	if err := k.load(ctx); err != nil {
 		return nil, err
 	}
-	changes := make(signal, 1)
+	changes := signal(wake.New())
 	secret := cache.NewListWatchFromClient(client, "secrets", namespace, fields.OneTermEqualSelector("metadata.name", SecretName))
 	go cache.NewNamedReflector(SecretName, watch.Guard(secret, watch.DefaultSilence), &corev1.Secret{}, changes, 0).RunWithContext(ctx)
 	go k.follow(ctx, changes)
@@ -117,7 +118,7 @@ func ReadOrCreate(ctx context.Context, client rest.Interface, namespace, name, k
 }
 
 // signal is a cache.ReflectorStore that keeps nothing, and only says that something happened.
-type signal chan struct{}
+type signal wake.Signal
 
 func (s signal) Add(any) error               { return s.Resync() }
 func (s signal) Update(any) error            { return s.Resync() }
@@ -125,9 +126,6 @@ func (s signal) Delete(any) error            { return s.Resync() }
 func (s signal) Replace([]any, string) error { return s.Resync() }
 
 func (s signal) Resync() error {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	wake.Signal(s).Raise()
 	return nil
 }

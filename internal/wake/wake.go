@@ -46,3 +46,15 @@ func (s Signal) Await(ctx context.Context, until time.Time) bool {
 func Sleep(ctx context.Context, d time.Duration, early Signal) bool {
 	return early.Await(ctx, time.Now().Add(d))
 }
+
+// Next returns the first multiple of period on the clock after a time. Loops that sleep until then wake together,
+// and waking an idle process costs far more than what a loop does at rest.
+func Next(after time.Time, period time.Duration) time.Time {
+	// Adding keeps the monotonic reading, so a step of the clock cannot lengthen the sleep.
+	return after.Add(period - after.Sub(after.Truncate(period)))
+}
+
+// Tick is Await for the Next multiple of period. early may be nil.
+func Tick(ctx context.Context, period time.Duration, early Signal) bool {
+	return early.Await(ctx, Next(time.Now(), period))
+}
