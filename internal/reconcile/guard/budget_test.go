@@ -13,7 +13,9 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/settings"
+	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/kube/compare"
+	"github.com/oars-cd/oars/internal/reconcile/plan"
 	"github.com/oars-cd/oars/internal/testbed/redisbed"
 )
 
@@ -56,6 +58,31 @@ func TestWorkersShareOneCount(t *testing.T) {
 	assert.True(t, over("a"), "the first are held with the rest")
 	require.NoError(t, client.ZIncrBy(t.Context(), budgetKey, -float64(window.Milliseconds()), "b").Err())
 	assert.False(t, over("d"), "one from over a minute ago no longer counts")
+}
+
+func TestTheBudgetGoesOnHoldingWhatIsNoLongerData(t *testing.T) {
+	server, err := redisbed.Start(t.Context())
+	require.NoError(t, err)
+	defer server.Stop()
+	inspector := Inspector{App: edited(nil), Settings: settings.Default("argocd"), Cluster: new(cluster.Cluster)}
+	inspector.Settings.Guard.Budget = new(0)
+	step := func() *Guard { return ForSync(inspector, NewBudget(server.Client()), api.Initiator{Automated: true}) }
+	seen, live := statefulSet(0, 1, "Retain"), statefulSet(0, 1, "Retain")
+	require.NoError(t, unstructured.SetNestedField(seen.Object, "Delete", "spec", "persistentVolumeClaimRetentionPolicy", whenDeleted))
+
+	first := step()
+	admission, err := first.AdmitPrune(t.Context(), []*unstructured.Unstructured{seen}, []compare.Item{{Key: api.KeyOf(seen), Live: seen, Prunable: true}})
+	require.NoError(t, err)
+	require.Len(t, admission.Holds, 1)
+	SetHolds(inspector.App, admission.Holds, time.Time{})
+	for name, g := range map[string]*Guard{"the same step": first, "a later sync": step()} {
+		for obj, want := range map[*unstructured.Unstructured]Reason{seen: Data, live: OverBudget} {
+			hold, held := g.Confirm(t.Context(), plan.Prune, obj)
+			assert.True(t, held, name)
+			assert.Equal(t, want, hold.Reason, name)
+			assert.Contains(t, hold.Why, "more than 0 Applications", name)
+		}
+	}
 }
 
 func TestLosesAllWorkloads(t *testing.T) {

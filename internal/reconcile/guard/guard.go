@@ -8,6 +8,7 @@ package guard
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -71,11 +72,7 @@ func (g *Guard) AdmitPrune(ctx context.Context, doomed []*unstructured.Unstructu
 	}
 	var admission Admission
 	for _, obj := range doomed {
-		hold := holdOf(obj, OverBudget, g.overBudget())
-		if why := g.inspector.Data(ctx, obj); why != "" {
-			hold = holdOf(obj, Data, why+", and "+hold.Why)
-		}
-		admission.Holds = append(admission.Holds, hold)
+		admission.Holds = append(admission.Holds, g.holdOverBudget(ctx, obj, g.overBudget()))
 	}
 	for _, hold := range admission.Holds {
 		g.holds[hold.UID] = hold
@@ -129,6 +126,17 @@ func (g *Guard) overBudget() string {
 	return fmt.Sprintf("more than %d Applications were about to lose all their workloads within a minute", *g.inspector.Settings.Guard.Budget)
 }
 
+// budgetClause finds what overBudget has put into a hold, whatever its reason.
+var budgetClause = regexp.MustCompile(`more than \d+ Applications were about to lose all their workloads within a minute$`)
+
+// holdOverBudget names an object's data too, so that one approval covers both.
+func (g *Guard) holdOverBudget(ctx context.Context, obj *unstructured.Unstructured, clause string) Hold {
+	if why := g.inspector.Data(ctx, obj); why != "" {
+		return holdOf(obj, Data, why+", and "+clause)
+	}
+	return holdOf(obj, OverBudget, clause)
+}
+
 // Confirm judges one deletion by the object as the API server has it now, and returns what holds it.
 func (g *Guard) Confirm(ctx context.Context, cause plan.Cause, live *unstructured.Unstructured) (_ Hold, held bool) {
 	reason := Data
@@ -144,6 +152,9 @@ func (g *Guard) Confirm(ctx context.Context, cause plan.Cause, live *unstructure
 		return Hold{}, false
 	case hold.Reason == OverBudget && hold.Answer != Approved:
 		return hold, true
+	case hold.Reason == Data && hold.Answer != Approved && budgetClause.MatchString(hold.Why):
+		// The budget holds it also once it is no longer data.
+		return g.holdOverBudget(ctx, live, budgetClause.FindString(hold.Why)), true
 	}
 	why := g.inspector.Data(ctx, live)
 	if why == hasGeneratedValues && (cause == plan.Recreate || cause == plan.Hook) {
