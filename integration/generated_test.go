@@ -166,13 +166,14 @@ func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
 	assert.Equal(t, "1", s.value("a"))
 }
 
-func TestACascadeThatNobodyAskedForLeavesAnUnmarkedPassword(t *testing.T) {
+func TestACascadeThatNobodyAskedForLeavesUnmarkedPasswords(t *testing.T) {
 	s := setup(t)
 	s.app.Spec.Source.Path = "apps"
 	s.deploy(files{
 		"apps/a.yaml": configMap("a", "1"), "apps/db.yaml": s.child("db"), "rest/a.yaml": configMap("a", "1"),
 		"db/Chart.yaml":           "{apiVersion: v2, name: sample, version: 0.1.0}",
 		"db/templates/drawn.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: drawn, labels: {a: b}}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
+		"db/templates/hook.yaml":  "apiVersion: v1\nkind: Secret\nmetadata: {name: hook, annotations: {helm.sh/hook: pre-install}}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
 		"db/templates/plain.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: plain}, stringData: {a: b}}",
 	})
 	child := s.name + "-db"
@@ -184,17 +185,23 @@ func TestACascadeThatNobodyAskedForLeavesAnUnmarkedPassword(t *testing.T) {
 	}
 	waitChild(api.Synced)
 
-	// The Secret is as Argo CD would have left it. The label shows that Oars has seen that.
-	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
-	before, err := secrets.Patch(s.ctx(), "drawn", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`), metav1.PatchOptions{})
-	s.must(err)
+	// The Secrets are as Argo CD would have left them. The label shows that Oars has seen that.
+	secrets, before := s.Kube.Client.CoreV1().Secrets(s.name), map[string]string{}
+	for _, name := range []string{"hook", "drawn"} {
+		secret, err := secrets.Patch(s.ctx(), name, types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`), metav1.PatchOptions{})
+		s.must(err)
+		before[name] = string(secret.Data["password"])
+	}
 	waitChild(api.OutOfSync)
 
-	// A commit would sync the child, and so mark the Secret again.
+	// A commit would sync the child, and so mark the Secrets again.
 	s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"source": {"path": "rest"}}}`))
 	s.must(s.WaitAppGone(s.ctx(), child))
 	left, err := secrets.List(s.ctx(), metav1.ListOptions{})
 	s.must(err)
-	require.Len(t, left.Items, 1)
-	assert.Equal(t, before.Data, left.Items[0].Data)
+	after := map[string]string{}
+	for _, secret := range left.Items {
+		after[secret.Name] = string(secret.Data["password"])
+	}
+	assert.Equal(t, before, after)
 }

@@ -109,7 +109,8 @@ func (t *task) cascade(ctx context.Context, _ string) (apply.Progress, error) {
 }
 
 func (t *task) deleteObjects(ctx context.Context, target apply.Target, slice *statecache.Slice, except ...api.Key) (apply.Progress, error) {
-	if err := t.markBeforeCascade(ctx, slice); err != nil {
+	var err error
+	if target.Generated, err = t.secretsToLeave(ctx, target, slice.Live); err != nil {
 		return apply.Progress{}, err
 	}
 	progress, err := t.opts.Applier.Cascade(ctx, target, t.subject.Managed(slice.Live), except...)

@@ -148,7 +148,7 @@ func (t *task) runWave(ctx context.Context, a *attempt) (*operation.WaveResult, 
 	}
 	objects := 0
 	if a.Result != nil {
-		if err := t.markBeforePrune(ctx, a.Evaluation); err != nil {
+		if err := t.markGenerated(ctx, a.Evaluation); err != nil {
 			return nil, err
 		}
 		objects = len(a.Result.Items)

@@ -82,11 +82,15 @@ type Target struct {
 	Permits func(api.Key) error
 	// Rediscover asks the API server for a new Discovery.
 	Rediscover func(context.Context) (*cluster.Discovery, error)
+	// Generated is as in guard.Inspector.
+	Generated map[api.Key]bool
 }
 
 // Inspector returns what tells the Application's data from its other objects.
 func (t Target) Inspector() guard.Inspector {
-	return guard.Inspector{App: t.App, Project: t.Project, Settings: t.Settings, Cluster: t.Cluster, Discovery: t.Discovery, Rediscover: t.Rediscover}
+	return guard.Inspector{
+		App: t.App, Project: t.Project, Settings: t.Settings, Cluster: t.Cluster, Discovery: t.Discovery, Rediscover: t.Rediscover, Generated: t.Generated,
+	}
 }
 
 // Sync is the input of one step.

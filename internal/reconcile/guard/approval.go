@@ -66,9 +66,14 @@ func (g *Guard) Delegations(ctx context.Context, live *unstructured.Unstructured
 			approval = OverBudget
 		}
 	}
-	// From here not all of a child's data can be seen, such as a Secret on another cluster.
-	if g.unattended && !confirmed && approval != Data && live.GroupVersionKind().GroupKind() == kindApplication && !g.inspector.Disposable(live) {
-		all = append(all, Delegation{Child: live, Annotation: api.AnnotationCascadeUnattended, Value: string(live.GetUID())})
+	if live.GroupVersionKind().GroupKind() == kindApplication {
+		// From here not all of a child's data can be seen, such as a Secret on another cluster. An empty value
+		// withdraws what was written before a delete that failed.
+		told := Delegation{Child: live, Annotation: api.AnnotationCascadeUnattended}
+		if g.unattended && !confirmed && approval != Data && !g.inspector.Disposable(live) {
+			told.Value = string(live.GetUID())
+		}
+		all = append(all, told)
 	}
 	if approval == "" {
 		return all, nil

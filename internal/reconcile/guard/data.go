@@ -40,6 +40,8 @@ type Inspector struct {
 	Rediscover func(context.Context) (*cluster.Discovery, error)
 	// Spare holds the Application's objects that another is about to take.
 	Spare map[api.Key]string
+	// Generated holds Secrets that may have generated values, though they are not marked so.
+	Generated map[api.Key]bool
 
 	// path holds the objects that are being looked into, since an Application can be its own descendant.
 	path []types.UID
@@ -60,6 +62,9 @@ func (i Inspector) Data(ctx context.Context, obj *unstructured.Unstructured) (wh
 	i.path = append(slices.Clip(i.path), obj.GetUID())
 	if why := ownData(obj, i.Settings.Guard, i.Cluster.Server); why != "" {
 		return why
+	}
+	if i.Generated[api.KeyOf(obj)] {
+		return "it may have generated values"
 	}
 	var err error
 	switch obj.GroupVersionKind().GroupKind() {
