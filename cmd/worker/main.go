@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	_ "github.com/oars-cd/oars/cmd/internal/headroom"     // for fewer collections
+	_ "github.com/oars-cd/oars/cmd/internal/slack"        // for fewer wake-ups
 	_ "github.com/oars-cd/oars/cmd/internal/untranslated" // for a faster start
 	"github.com/oars-cd/oars/internal/config/policy"
 	"github.com/oars-cd/oars/internal/manifests/commitserver"
