@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,12 +123,15 @@ func (g *Guard) count(ctx context.Context, doomed []*unstructured.Unstructured, 
 	return g.budget.count(ctx, losers, *limit)
 }
 
+// budgetFormat is stored in holds, and budgetClause must go on finding it in those.
+const budgetFormat = "more than %d Applications were about to lose all their workloads within a minute"
+
 func (g *Guard) overBudget() string {
-	return fmt.Sprintf("more than %d Applications were about to lose all their workloads within a minute", *g.inspector.Settings.Guard.Budget)
+	return fmt.Sprintf(budgetFormat, *g.inspector.Settings.Guard.Budget)
 }
 
 // budgetClause finds what overBudget has put into a hold, whatever its reason.
-var budgetClause = regexp.MustCompile(`more than \d+ Applications were about to lose all their workloads within a minute$`)
+var budgetClause = regexp.MustCompile(strings.Replace(budgetFormat, "%d", `\d+`, 1) + "$")
 
 // holdOverBudget names an object's data too, so that one approval covers both.
 func (g *Guard) holdOverBudget(ctx context.Context, obj *unstructured.Unstructured, clause string) Hold {
