@@ -205,3 +205,20 @@ func TestACascadeThatNobodyAskedForLeavesUnmarkedPasswords(t *testing.T) {
 	}
 	assert.Equal(t, before, after)
 }
+
+func TestASyncMarksAGeneratedSecretThatIsOtherwiseInSync(t *testing.T) {
+	s := setup(t)
+	s.deploy(files{
+		"Chart.yaml":        "{apiVersion: v2, name: sample, version: 0.1.0}",
+		"templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
+	})
+	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+	before, err := secrets.Patch(s.ctx(), "db", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}}}`), metav1.PatchOptions{})
+	s.must(err)
+	s.refresh()
+	s.sync(api.SyncOperation{})
+	after, err := secrets.Get(s.ctx(), "db", metav1.GetOptions{})
+	s.must(err)
+	assert.Contains(t, after.Annotations[api.AnnotationInputs], api.InputGenerated)
+	assert.Equal(t, before.Data, after.Data)
+}
