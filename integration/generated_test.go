@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/reconcile/guard"
 )
 
 // generating draws one value for a hook and two waves, and counts the ConfigMaps that lookup sees.
@@ -164,6 +165,41 @@ func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
 		{"id": 0, "deployedAt": "2026-01-01T00:00:00Z", "revision": %q, "source": {"repoURL": %q, "path": "gone"}}]}}`, app.Status.Sync.Revision, s.repo.URL)))
 	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/db is held")
 	assert.Equal(t, "1", s.value("a"))
+}
+
+func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// forget is a patch of the status.
+		forget string
+		held   []string
+	}{
+		"the last operation tells": {`{}`, []string{"drawn"}},
+		"nothing tells":            {`{"operationState": null}`, []string{"chosen", "drawn"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := setup(t)
+			s.app.Spec.RevisionHistoryLimit, s.app.Spec.SyncPolicy.Automated.SelfHeal = new(int64), false
+			s.deploy(files{
+				"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "values.yaml": "database: true", "templates/all.yaml": withSecrets,
+				// The prune then comes in a later task than the one that began the sync.
+				"templates/early.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: early, annotations: {argocd.argoproj.io/sync-wave: "-1"}}, data: {a: "{{ .Values.database }}"}}`,
+			})
+			secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+			before, err := secrets.Patch(s.ctx(), "drawn", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null, "argocd.argoproj.io/sync-options": null}}}`), metav1.PatchOptions{})
+			s.must(err)
+			s.wait("the missing mark", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
+
+			s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"source": {"helm": {"values": "database: false"}}}, "status": `+tc.forget+`}`))
+			for i, hold := range guard.Holds(s.waitHolds(len(tc.held))) {
+				assert.Equal(t, "Secret "+s.name+"/"+tc.held[i], hold.Object)
+			}
+			left, err := secrets.List(s.ctx(), metav1.ListOptions{})
+			s.must(err)
+			left.Items = slices.DeleteFunc(left.Items, func(secret corev1.Secret) bool { return secret.DeletionTimestamp != nil })
+			require.Len(t, left.Items, len(tc.held))
+			assert.Equal(t, before.Data, left.Items[len(tc.held)-1].Data)
+		})
+	}
 }
 
 func TestACascadeThatNobodyAskedForLeavesUnmarkedPasswords(t *testing.T) {

@@ -18,34 +18,33 @@ import (
 )
 
 // The guard knows a Secret with generated values by a mark that a sync leaves, and one that Argo CD or an earlier
-// release deployed has none. Only the version that was deployed can tell what it is.
+// release deployed has none. Only the versions that were deployed can tell what it is.
 
 // markGenerated comes before a step that may prune with nobody watching. It writes the mark, since the hold must
 // outlast later deployments.
 func (t *task) markGenerated(ctx context.Context, e *evaluate.Evaluation) error {
-	state, history := t.state(), t.app.Status.History
+	state := t.state()
 	sync := state.Operation.Sync
-	if state.Phase != api.PhaseRunning || state.Operation.InitiatedBy.IsPerson() || !sync.Prune || sync.DryRun || len(history) == 0 {
+	if state.Phase != api.PhaseRunning || state.Operation.InitiatedBy.IsPerson() || !sync.Prune || sync.DryRun {
 		return nil
 	}
 	secrets := slices.DeleteFunc(slices.Clone(e.Result.Items), func(item compare.Item) bool {
 		return !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live)
 	})
-	deployed := evaluate.Deployed(history[len(history)-1])
-	if len(secrets) == 0 || deployed.Equal(e.Version) {
+	if len(secrets) == 0 {
 		return nil
 	}
-	// The server of a source that the Application has left may never be back.
-	earlier, err := t.renderDeployed(ctx, deployed, api.SameSources(deployed.Sources, e.Version.Sources))
+	past, err := t.renderPast(ctx, &e.Version)
 	if err != nil {
 		return err
 	}
-	if earlier != nil {
-		secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
-			target := earlier.Target(item.Key)
-			return target == nil || !guard.IsGenerated(target)
-		})
-	}
+	// An operation replaces the record of the one before, so only its first step knows what no version accounts for.
+	firstStep := len(state.SyncResult.Resources) == 0
+	doubt := firstStep && guard.MayGenerate(t.subject.Settings, append(past.Types, e.Types...))
+	secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
+		origin := past.Origin(item.Key)
+		return origin == guard.Plain || origin == guard.Unaccounted && !doubt
+	})
 	markCtx, err := t.writing(ctx, true)
 	if err != nil {
 		return err
@@ -65,32 +64,37 @@ func (t *task) secretsToLeave(ctx context.Context, target apply.Target, live com
 			secrets[key] = true
 		}
 	}
-	deployed, ok := hold.LastSynced(t.app)
-	if len(secrets) == 0 || !ok {
-		return secrets, nil
+	if len(secrets) == 0 {
+		return nil, nil
 	}
-	// A repository that is gone is a common reason for the deletion, so none is waited for.
-	earlier, err := t.renderDeployed(cluster.WithImpersonation(ctx, ""), deployed, false)
+	past, err := t.renderPast(cluster.WithImpersonation(ctx, ""), nil)
 	t.step("delete", t.subject.Cluster.Server, len(live.Objects))
-	if earlier != nil {
-		maps.DeleteFunc(secrets, func(key api.Key, _ bool) bool {
-			rendered := earlier.Target(key)
-			return rendered != nil && !guard.IsGenerated(rendered)
-		})
-	}
+	maps.DeleteFunc(secrets, func(key api.Key, _ bool) bool { return past.Origin(key) == guard.Plain })
 	return secrets, err
 }
 
-// renderDeployed returns nil for a version that no longer renders. With awaitSource, a source that does not
-// answer is an error instead.
-func (t *task) renderDeployed(ctx context.Context, deployed evaluate.Version, awaitSource bool) (*compare.Desired, error) {
-	earlier, err := t.evaluator.RenderEarlier(ctx, t.subject, deployed)
-	switch failed, _ := errors.AsType[*failure.Error](err); {
-	case err == nil:
-		return earlier.Desired, nil
-	case failed == nil, failed.Class == failure.Transient && (failed.InCluster || awaitSource):
-		return nil, err
+// renderPast renders what the Application had deployed when the task began. next is the version that is being
+// synced, or nil for a deletion.
+func (t *task) renderPast(ctx context.Context, next *evaluate.Version) (guard.Past, error) {
+	found := t.writer.Found()
+	past := guard.Past{Types: append([]api.SourceType{found.Status.SourceType}, found.Status.SourceTypes...)}
+	for i, version := range hold.MayBeLive(found) {
+		if next != nil && version.Equal(*next) {
+			continue
+		}
+		// The server of a source that the Application has left may never be back, and a repository that is gone
+		// is a common reason for a deletion.
+		awaitSource := next != nil && api.SameSources(version.Sources, next.Sources)
+		earlier, err := t.evaluator.RenderEarlier(ctx, t.subject, version)
+		switch failed, _ := errors.AsType[*failure.Error](err); {
+		case err == nil:
+			past.Renders, past.Types = append(past.Renders, earlier.Desired), append(past.Types, earlier.Types...)
+		case failed == nil, failed.Class == failure.Transient && (failed.InCluster || awaitSource):
+			return guard.Past{}, err
+		case i == 0 && len(found.Status.History) > 0:
+			t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
+			return guard.Past{Lost: true}, nil
+		}
 	}
-	t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
-	return nil, nil
+	return past, nil
 }

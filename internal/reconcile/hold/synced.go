@@ -40,6 +40,26 @@ func LastSynced(app *api.Application) (_ evaluate.Version, ok bool) {
 	return evaluate.Version{}, false
 }
 
+// MayBeLive returns the versions that the live objects may have come from, each once. The history's last
+// entry, if there is one, is the first.
+func MayBeLive(app *api.Application) (versions []evaluate.Version) {
+	add := func(version evaluate.Version) {
+		if !slices.ContainsFunc(versions, version.Equal) {
+			versions = append(versions, version)
+		}
+	}
+	if history := app.Status.History; len(history) > 0 {
+		add(evaluate.Deployed(history[len(history)-1]))
+	}
+	if synced, ok := LastSynced(app); ok {
+		add(synced)
+	}
+	if app.Status.Sync.Status == api.Synced {
+		add(evaluate.Compared(app))
+	}
+	return versions
+}
+
 // HasTaken reports whether the Application was last synced to a version.
 func HasTaken(app *api.Application, version evaluate.Version) bool {
 	synced, ok := LastSynced(app)

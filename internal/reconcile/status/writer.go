@@ -24,8 +24,7 @@ type Writer struct {
 
 	options WriterOptions
 	request string
-	// found is the Application as the task first read it.
-	found *api.Application
+	found   *api.Application
 }
 
 // WriterOptions holds what a Writer is made of.
@@ -44,6 +43,9 @@ type WriterOptions struct {
 func NewWriter(stored *api.Application, options WriterOptions) *Writer {
 	return &Writer{App: stored.DeepCopy(), Stored: stored, options: options, request: stored.RefreshRequest(), found: stored}
 }
+
+// Found returns the Application as the task first read it.
+func (w *Writer) Found() *api.Application { return w.found }
 
 // Request returns the refresh annotation as the task found it, until it has been answered.
 func (w *Writer) Request() string { return w.request }
