@@ -14,12 +14,23 @@ type sweepReply struct {
 	Next int64 `json:"next"`
 	// More says that the sweep stopped at its batch size.
 	More bool `json:"more"`
+	// Fired says that this sweep fired a timer, and so came before the other processes'.
+	Fired bool `json:"fired"`
 	// Lost names the Applications whose leases expired.
 	Lost map[string]struct {
 		Worker     string `json:"worker"`
 		Crashes    int    `json:"crashes"`
 		Quarantine int64  `json:"quarantine"`
 	} `json:"lost"`
+}
+
+// gap is the least time until the next sweep. A stream of timers is followed closely by the process that fires
+// them, and not by every process.
+func (r sweepReply) gap(p periods) time.Duration {
+	if r.Fired {
+		return p.brief / 10
+	}
+	return p.brief
 }
 
 // Maintain fires timers, takes back expired leases, repairs tickets and follows the generation
@@ -35,8 +46,6 @@ func (q *Queue) Maintain(ctx context.Context) {
 	var callbacks sync.WaitGroup
 	defer callbacks.Wait()
 
-	// A steady stream of timers is fired in batches, not one by one by every process.
-	gap := q.periods.brief
 	for ctx.Err() == nil {
 		swept, err := q.sweep(ctx)
 		if err != nil {
@@ -49,7 +58,7 @@ func (q *Queue) Maintain(ctx context.Context) {
 		}
 		start := time.Now()
 		wake.Sleep(ctx, min(wake.Next(start, q.periods.beat).Sub(start), time.Duration(swept.Next)*time.Millisecond), woken)
-		if early := gap - time.Since(start); early > 0 {
+		if early := swept.gap(q.periods) - time.Since(start); early > 0 {
 			wake.Sleep(ctx, early, nil)
 		}
 	}

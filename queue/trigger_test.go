@@ -78,6 +78,22 @@ func TestTimers(t *testing.T) {
 	r.awaitRest()
 }
 
+func TestOnlyTheSweepThatFiresATimerFollowsClosely(t *testing.T) {
+	r := newRig(t, longLease)
+	r.trigger(Trigger{App: app, Reason: "window", After: time.Millisecond, Lane: Sync})
+	var swept sweepReply
+	sweep := func() bool {
+		var err error
+		swept, err = r.sweep(t.Context())
+		require.NoError(t, err)
+		return swept.Fired
+	}
+	eventually(t, "the timer", sweep)
+	assert.Less(t, swept.gap(r.periods), r.periods.brief)
+	assert.False(t, sweep())
+	assert.Equal(t, r.periods.brief, swept.gap(r.periods))
+}
+
 func TestThousandsOfTimersFire(t *testing.T) {
 	r := newRig(t, longLease)
 	r.background(r.Maintain)

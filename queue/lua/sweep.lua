@@ -63,6 +63,7 @@ local function fireTimers()
     local record = loadIndexed(TIMERS, app)
     if record then
       redis.call('ZREM', TIMERS, app)
+      reply.fired = true
       settle(record)
     end
   end
