@@ -34,8 +34,8 @@ type Result struct {
 	// Unwatched means that a target sets a field which the cluster already has but no sync has
 	// written. Watched does not cover such a field, so the caller compares again at each poll.
 	Unwatched bool
-	// Diffed counts the objects whose diff was not in Live.Diffs.
-	Diffed int
+	// Diffed and Checked count the objects whose diff, and whose health, was not in Live.Diffs.
+	Diffed, Checked int
 }
 
 // Item pairs a target with its live object. Either can be nil; a hook has no Target. Both are
@@ -83,6 +83,8 @@ type comparison struct {
 type entry struct {
 	Item
 	status api.ResourceStatus
+	// inputs is zero until the diff or identity has needed it.
+	inputs diffInputs
 	// extraneous drift does not count for the Application.
 	skipped, unknown, extraneous bool
 }
@@ -114,7 +116,7 @@ func (r *Rules) Compare(ctx context.Context, d *Desired, live Live, dryRun Serve
 	c.reportUnknown(live)
 	slices.SortFunc(c.entries, func(a, b entry) int { return a.Key.Compare(b.Key) })
 	c.result.Err = failureOf(c.result.Conditions, c.causes)
-	c.judgeHealth()
+	c.judgeHealth(live.Diffs)
 	c.judgeSync()
 	return c.result
 }
@@ -141,7 +143,7 @@ func (c *comparison) diffAll(ctx context.Context, live Live) []diffed {
 			continue
 		}
 		d, recalled := &diffs[i], false
-		d.inputs = inputsOf(t, obj)
+		d.inputs = inputsOf(t.object, obj)
 		if d.difference, recalled = known[d.inputs]; recalled {
 			continue
 		}
@@ -161,7 +163,7 @@ func (c *comparison) diffAll(ctx context.Context, live Live) []diffed {
 }
 
 func (c *comparison) addTarget(ctx context.Context, t *target, live Live, found diffed) {
-	e := entry{Item: Item{Key: t.key, Target: t.object, Twin: t.twin}, skipped: t.role.skipped}
+	e := entry{Item: Item{Key: t.key, Target: t.object, Twin: t.twin}, inputs: found.inputs, skipped: t.role.skipped}
 	_, unread := live.Unknown[t.key]
 	e.unknown = t.problem != nil || unread && !t.forbidden
 	if !e.unknown && !t.forbidden {

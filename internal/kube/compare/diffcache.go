@@ -2,6 +2,7 @@ package compare
 
 import (
 	"encoding/json"
+	"slices"
 	"sync/atomic"
 	"weak"
 
@@ -10,10 +11,13 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 )
 
-// DiffCache holds the diffs of one Application's last comparison, so that the next repeats only those whose
-// target or live object has changed. A live object counts as the same only if it is the very same value.
+// DiffCache holds the diffs and healths of one Application's last comparison, so that the next repeats only those
+// whose target or live object has changed. A live object counts as the same only if it is the very same value.
 // The zero DiffCache is empty, and it is safe for concurrent use.
-type DiffCache struct{ last atomic.Pointer[remembered] }
+type DiffCache struct {
+	last    atomic.Pointer[remembered]
+	healths atomic.Pointer[healths]
+}
 
 // remembered is not changed once it is stored.
 type remembered struct {
@@ -34,8 +38,20 @@ type diffInputs struct {
 	live   weak.Pointer[unstructured.Unstructured]
 }
 
-func inputsOf(t *target, live *unstructured.Unstructured) diffInputs {
-	return diffInputs{digest(t.object.Object), weak.Make(live)}
+// inputsOf takes nil for either side.
+func inputsOf(target, live *unstructured.Unstructured) diffInputs {
+	inputs := diffInputs{live: weak.Make(live)}
+	if target != nil {
+		inputs.target = digest(target.Object)
+	}
+	return inputs
+}
+
+func (e *entry) identity() diffInputs {
+	if e.inputs == (diffInputs{}) {
+		e.inputs = inputsOf(e.Target, e.Live)
+	}
+	return e.inputs
 }
 
 func (c *comparison) basis() diffBasis {
@@ -65,4 +81,40 @@ func (c *DiffCache) keep(basis diffBasis, diffs []diffed) {
 		}
 	}
 	c.last.Store(next)
+}
+
+// healths holds the outcomes of health checks, and what they depend on besides their object. It is not changed
+// once it is stored.
+type healths struct {
+	rules *Rules
+	// secrets have their values taken out of each message.
+	secrets  []diffInputs
+	byObject map[weak.Pointer[unstructured.Unstructured]]*api.Health
+}
+
+func (c *comparison) newHealths() *healths {
+	h := &healths{rules: c.rules, byObject: make(map[weak.Pointer[unstructured.Unstructured]]*api.Health, len(c.entries))}
+	for i := range c.entries {
+		if e := &c.entries[i]; e.Key.IsSecret() {
+			h.secrets = append(h.secrets, e.identity())
+		}
+	}
+	return h
+}
+
+// recallHealths returns the outcomes that were reached with the same rules and Secrets as next has.
+func (c *DiffCache) recallHealths(next *healths) map[weak.Pointer[unstructured.Unstructured]]*api.Health {
+	if c == nil {
+		return nil
+	}
+	if last := c.healths.Load(); last != nil && last.rules == next.rules && slices.Equal(last.secrets, next.secrets) {
+		return last.byObject
+	}
+	return nil
+}
+
+func (c *DiffCache) keepHealths(next *healths) {
+	if c != nil {
+		c.healths.Store(next)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/config/settings"
 )
 
 func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
@@ -51,6 +52,46 @@ func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	})
 	expect("a dry run", 1, api.Synced)
 	expect("the server's verdict, which has a life of its own", 1, api.Synced)
+}
+
+func TestOnlyWhatChangedHasItsHealthCheckedAgain(t *testing.T) {
+	s, cache := newScene(t), new(DiffCache)
+	var rules *Rules
+	check := func(script string) {
+		s.settings.Resources.Overrides = map[string]settings.Override{"ConfigMap": {HealthLua: script}}
+		rules = NewRules(s.settings)
+	}
+	manifests := []string{configMap("a"), configMap("b"), manifest("v1", "Secret", "db", "stringData: {password: first-password}")}
+	objects := []*unstructured.Unstructured{s.synced(manifests[0]), s.synced(manifests[1]), s.synced(manifests[2])}
+	expect := func(after string, checked int) {
+		t.Helper()
+		desired, err := rules.Prepare(s.subject, parseAll(t, manifests...), nil)
+		require.NoError(t, err)
+		live := liveOf(objects...)
+		whole := rules.Compare(t.Context(), desired, live, s.dryRun)
+		live.Diffs = cache
+		result := rules.Compare(t.Context(), desired, live, s.dryRun)
+		require.Equal(t, whole.Resources, result.Resources, after)
+		require.Equal(t, whole.Conditions, result.Conditions, after)
+		require.Equal(t, whole.Health, result.Health, after)
+		require.Equal(t, checked, result.Checked, after)
+	}
+	check(`return {status = obj.data.a == "second-password" and "Degraded" or "Healthy", message = "got second-password"}`)
+	expect("the start", 3)
+	expect("no change", 0)
+	objects[0] = edited(t, objects[0], "/data/a", "second-password")
+	expect("an edit", 1)
+	manifests[2] = manifest("v1", "Secret", "db", "stringData: {password: second-password}")
+	expect("a new password in Git, which messages must hide", 3)
+	objects[2] = s.synced(manifests[2])
+	expect("a new password in the cluster", 3)
+
+	check(`return {status = os.time() > 0 and "Healthy" or "Degraded"}`)
+	expect("a new script", 3)
+	expect("the time has moved on", 2)
+	check(`error("broken")`)
+	expect("a new script", 3)
+	expect("a failure", 2)
 }
 
 func TestADiffThatRestsOnTheStatusIsNotKept(t *testing.T) {

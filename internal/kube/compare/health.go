@@ -9,9 +9,11 @@ import (
 )
 
 // judgeHealth gives the Application the worst health among its objects, not their children.
-func (c *comparison) judgeHealth() {
+func (c *comparison) judgeHealth(cache *DiffCache) {
 	worst, expected, found := api.Healthy, false, false
 	secrets := sync.OnceValue(c.secretValues)
+	judged := c.newHealths()
+	known := cache.recallHealths(judged)
 	for i := range c.entries {
 		e := &c.entries[i]
 		if e.Hook || e.skipped {
@@ -24,7 +26,18 @@ func (c *comparison) judgeHealth() {
 		case e.Live == nil:
 			e.status.Health = &api.Health{Status: api.Missing}
 		case annotation(e.Live, annotationIgnoreHealth) != "true" && !c.isItself(e.Key):
-			e.status.Health = c.healthOf(e.Item, secrets)
+			object := e.identity().live
+			checked, lasts := known[object]
+			if !lasts {
+				c.result.Checked++
+				checked, lasts = c.healthOf(e.Item, secrets)
+			}
+			if lasts {
+				judged.byObject[object] = checked
+			}
+			if checked != nil {
+				e.status.Health = new(*checked)
+			}
 			worst = health.Worse(worst, contribution(e.Key, e.status.Health))
 		}
 	}
@@ -32,6 +45,7 @@ func (c *comparison) judgeHealth() {
 		worst = health.Worse(worst, api.Missing)
 	}
 	c.result.Health = worst
+	cache.keepHealths(judged)
 }
 
 func (c *comparison) secretValues() *redact.Values {
@@ -42,17 +56,18 @@ func (c *comparison) secretValues() *redact.Values {
 	return redact.Objects(Secrets(items, nil)...)
 }
 
-func (c *comparison) healthOf(item Item, secrets func() *redact.Values) *api.Health {
+// healthOf also says whether the same object would have the same health again.
+func (c *comparison) healthOf(item Item, secrets func() *redact.Values) (_ *api.Health, lasts bool) {
 	if item.Live.GetDeletionTimestamp() != nil {
 		found, _ := c.rules.Health.Redacted(c.rules.Health.OfTerminating(item.Live), nil, item.Live, secrets) // It only passes an error on.
-		return found
+		return found, false
 	}
 	found, err := c.rules.Health.Of(item.Live)
 	found, err = c.rules.Health.Redacted(found, err, item.Live, secrets)
 	if err != nil {
 		c.report(conditionf(api.ComparisonError, "Cannot assess the health of %s: %v", item.Key.GroupKind(), err))
 	}
-	return found
+	return found, err == nil && !c.rules.Health.Timed(item.Key.GroupKind())
 }
 
 func (c *comparison) isItself(key api.Key) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/argoproj/gitops-engine/pkg/sync/hook"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/redact"
@@ -39,6 +40,12 @@ func (c *Checker) Of(obj *unstructured.Unstructured) (*api.Health, error) {
 		return &api.Health{Status: api.HealthUnknown, Message: err.Error()}, err
 	}
 	return health, nil
+}
+
+// Timed reports whether the health of an object of this kind can depend on the time.
+func (c *Checker) Timed(kind schema.GroupKind) bool {
+	script := c.scripts.find(kind)
+	return script != nil && script.timed
 }
 
 // OfTerminating returns the health of an object that is being deleted. Its script counts only if it gives a

@@ -3,6 +3,7 @@ package health
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,12 +27,16 @@ type script struct {
 	openLibs bool
 	code     *lua.FunctionProto
 	broken   error
+	// timed says that the result can change while the object does not.
+	timed bool
 	// stuck counts abandoned runs that have not ended. No more are started meanwhile.
 	stuck atomic.Int32
 }
 
+var usesClock = regexp.MustCompile(`\bos\b`)
+
 func compile(name, source string, openLibs bool) *script {
-	s := &script{name: name, openLibs: openLibs}
+	s := &script{name: name, openLibs: openLibs, timed: usesClock.MatchString(source)}
 	chunk, err := parse.Parse(strings.NewReader(source), scriptFile)
 	if err == nil {
 		meterConcatenation(chunk)
