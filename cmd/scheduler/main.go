@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/oars-cd/oars/cmd/internal/headroom"     // for fewer collections
 	_ "github.com/oars-cd/oars/cmd/internal/slack"        // for fewer wake-ups
 	_ "github.com/oars-cd/oars/cmd/internal/untranslated" // for a faster start
 	"github.com/oars-cd/oars/internal/api"

@@ -1,7 +1,7 @@
 // Package headroom lets a program that imports it gather 8 MiB more garbage before each collection.
 //
-// A worker, its render processes and a small scheduler keep little and discard much, so Go's default has them
-// collect several times a second. A higher GOGC would also multiply the heap of a large render or mirror.
+// A worker and its render processes keep little and discard much, so Go's default has them collect several
+// times a second. A higher GOGC would also multiply the heap of a large render.
 package headroom
 
 // ballast counts as live heap. It is made before any memory is reused, and never touched, so it takes none itself.

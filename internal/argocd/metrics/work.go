@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,15 +16,10 @@ import (
 	"github.com/oars-cd/oars/internal/kube/cluster"
 )
 
-// requestSeries bounds the series of requests, since any worker serves any Application and its memory
-// must not follow the fleet.
-const requestSeries = 2000
-
 // Work counts what a process does for Applications.
 type Work struct {
 	reconciles *prometheus.HistogramVec
-	requests   *prometheus.CounterVec
-	recent     *lru.Cache[[9]string, prometheus.Counter]
+	requests   *requestCounts
 	paths      request.RequestInfoFactory
 }
 
@@ -35,12 +29,12 @@ func NewWork(registerer prometheus.Registerer) *Work {
 	w := &Work{
 		reconciles: with.NewHistogramVec(prometheus.HistogramOpts{Name: "argocd_app_reconcile", Help: "Seconds that a task took.",
 			Buckets: prometheus.ExponentialBuckets(0.25, 2, 7)}, []string{"namespace", "dest_server"}),
-		requests: with.NewCounterVec(prometheus.CounterOpts{Name: "argocd_app_k8s_request_total", Help: "Requests to API servers, by tasks and by mirrors."},
-			appLabels("dry_run", "server", "response_code", "verb", "resource_kind", "resource_namespace")),
-		paths: request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")},
+		requests: newRequestCounts(),
+		paths:    request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")},
 	}
-	// The constructor fails only on a size below one.
-	w.recent, _ = lru.NewWithEvict(requestSeries, func(labels [9]string, _ prometheus.Counter) { w.requests.DeleteLabelValues(labels[:]...) })
+	if registerer != nil {
+		registerer.MustRegister(w.requests)
+	}
 	return w
 }
 
@@ -67,13 +61,7 @@ func (w *Work) Requests(app *api.Application) cluster.Observer {
 		}
 		verb := strings.ToUpper(info.Verb[:1]) + info.Verb[1:]
 		// The names come from manifests, and a label that is not valid text would panic.
-		labels := [9]string{who[0], who[1], who[2], who[3], server, strconv.Itoa(code), verb,
-			strings.ToValidUTF8(info.Resource, ""), strings.ToValidUTF8(info.Namespace, "")}
-		counter, ok := w.recent.Get(labels)
-		if !ok {
-			counter = w.requests.WithLabelValues(labels[:]...)
-			w.recent.Add(labels, counter)
-		}
-		counter.Inc()
+		w.requests.add(requestLabels{who[0], who[1], who[2], who[3], server, strconv.Itoa(code), verb,
+			strings.ToValidUTF8(info.Resource, ""), strings.ToValidUTF8(info.Namespace, "")})
 	}
 }
