@@ -202,6 +202,22 @@ func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
 	}
 }
 
+func TestAPlainSecretThatOutlivedASyncIsPruned(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.SyncPolicy.Automated.Prune = false
+	s.deploy(files{
+		"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "values.yaml": "name: old",
+		"templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: {{ .Values.name }} }\nstringData: {password: from-git}\n",
+	})
+	s.push(files{"values.yaml": "name: new"})
+	s.wait("the second sync", func(app *api.Application) bool { return len(app.Status.History) == 2 && app.Operation == nil })
+
+	s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"syncPolicy": {"automated": {"prune": true}}}}`))
+	app := s.settled(s.push(files{"values.yaml": "name: newer"}))
+	assert.Empty(t, guard.Holds(app))
+	assert.Len(t, app.Status.Resources, 1)
+}
+
 func TestACascadeThatNobodyAskedForLeavesUnmarkedPasswords(t *testing.T) {
 	s := setup(t)
 	s.app.Spec.Source.Path = "apps"

@@ -148,10 +148,12 @@ func (t *task) runWave(ctx context.Context, a *attempt) (*operation.WaveResult, 
 	}
 	objects := 0
 	if a.Result != nil {
-		if err := t.markGenerated(ctx, a.Evaluation); err != nil {
+		objects = len(a.Result.Items)
+	}
+	if state.Phase == api.PhaseRunning && a.Result != nil {
+		if err := t.markGenerated(ctx, &state.Operation, a.Evaluation); err != nil {
 			return nil, err
 		}
-		objects = len(a.Result.Items)
 	}
 	t.step("apply", server, objects)
 	outcome, err := t.opts.Applier.Step(stepCtx, apply.Sync{

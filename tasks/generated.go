@@ -21,29 +21,38 @@ import (
 // release deployed has none. Only the versions that were deployed can tell what it is.
 
 // markGenerated comes before a step that may prune with nobody watching. It writes the mark, since the hold must
-// outlast later deployments.
-func (t *task) markGenerated(ctx context.Context, e *evaluate.Evaluation) error {
-	state := t.state()
-	sync := state.Operation.Sync
-	if state.Phase != api.PhaseRunning || state.Operation.InitiatedBy.IsPerson() || !sync.Prune || sync.DryRun {
+// outlast later deployments. What the history will not show to be plain, it notes in the operation.
+func (t *task) markGenerated(ctx context.Context, op *api.Operation, e *evaluate.Evaluation) error {
+	if op.InitiatedBy.IsPerson() || !op.Sync.Prune || op.Sync.DryRun {
 		return nil
 	}
-	secrets := slices.DeleteFunc(slices.Clone(e.Result.Items), func(item compare.Item) bool {
-		return !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live)
-	})
+	found := &t.writer.Found().Status
+	var secrets []compare.Item
+	for _, item := range e.Result.Items {
+		switch {
+		case !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live):
+		case guard.NotedPlain(op, item.Key), found.OperationState != nil && guard.NotedPlain(&found.OperationState.Operation, item.Key):
+			guard.NotePlain(op, item.Key)
+		default:
+			secrets = append(secrets, item)
+		}
+	}
 	if len(secrets) == 0 {
 		return nil
 	}
-	past, err := t.renderPast(ctx, &e.Version)
+	past, err := t.renderPast(ctx, &e.Version, secrets)
 	if err != nil {
 		return err
 	}
-	// An operation replaces the record of the one before, so only its first step knows what no version accounts for.
-	firstStep := len(state.SyncResult.Resources) == 0
-	doubt := firstStep && guard.MayGenerate(t.subject.Settings, append(past.Types, e.Types...))
+	knowsNothing := len(found.History)+len(past.Renders) == 0
+	doubt := knowsNothing || guard.MayGenerate(t.subject.Settings, append(past.Types, e.Types...))
 	secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
 		origin := past.Origin(item.Key)
-		return origin == guard.Plain || origin == guard.Unaccounted && !doubt
+		plain := origin == guard.Plain || origin == guard.Unaccounted && !doubt
+		if plain && !hold.HistoryIsCurrent(found) {
+			guard.NotePlain(op, item.Key)
+		}
+		return plain
 	})
 	markCtx, err := t.writing(ctx, true)
 	if err != nil {
@@ -67,18 +76,23 @@ func (t *task) secretsToLeave(ctx context.Context, target apply.Target, live com
 	if len(secrets) == 0 {
 		return nil, nil
 	}
-	past, err := t.renderPast(cluster.WithImpersonation(ctx, ""), nil)
+	past, err := t.renderPast(cluster.WithImpersonation(ctx, ""), nil, nil)
 	t.step("delete", t.subject.Cluster.Server, len(live.Objects))
 	maps.DeleteFunc(secrets, func(key api.Key, _ bool) bool { return past.Origin(key) == guard.Plain })
 	return secrets, err
 }
 
-// renderPast renders what the Application had deployed when the task began. next is the version that is being
-// synced, or nil for a deletion.
-func (t *task) renderPast(ctx context.Context, next *evaluate.Version) (guard.Past, error) {
+// renderPast renders what the Application had deployed when the task began, and older entries of its history until
+// all of sought are accounted for. next is the version that is being synced, or nil for a deletion.
+func (t *task) renderPast(ctx context.Context, next *evaluate.Version, sought []compare.Item) (guard.Past, error) {
 	found := t.writer.Found()
 	past := guard.Past{Types: append([]api.SourceType{found.Status.SourceType}, found.Status.SourceTypes...)}
-	for i, version := range hold.MayBeLive(found) {
+	unaccounted := func(item compare.Item) bool { return past.Origin(item.Key) == guard.Unaccounted }
+	recent, older := hold.MayBeLive(found)
+	for i, version := range slices.Concat(recent, older) {
+		if i >= len(recent) && !slices.ContainsFunc(sought, unaccounted) {
+			break
+		}
 		if next != nil && version.Equal(*next) {
 			continue
 		}
@@ -91,7 +105,7 @@ func (t *task) renderPast(ctx context.Context, next *evaluate.Version) (guard.Pa
 			past.Renders, past.Types = append(past.Renders, earlier.Desired), append(past.Types, earlier.Types...)
 		case failed == nil, failed.Class == failure.Transient && (failed.InCluster || awaitSource):
 			return guard.Past{}, err
-		case i == 0 && len(found.Status.History) > 0:
+		case i == 0:
 			t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
 			return guard.Past{Lost: true}, nil
 		}

@@ -2,9 +2,11 @@ package tasks
 
 import (
 	"context"
+	"errors"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
+	"github.com/oars-cd/oars/internal/reconcile/failure"
 	"github.com/oars-cd/oars/internal/reconcile/hold"
 	"github.com/oars-cd/oars/internal/reconcile/operation"
 	"github.com/oars-cd/oars/internal/reconcile/status"
@@ -44,6 +46,11 @@ func (t *task) refresh(ctx context.Context) error {
 	}
 	if sync == nil {
 		return t.publish(ctx)
+	}
+	// The operation replaces the record of the one before, which may be all that tells of a Secret. Any error
+	// but a wait comes again in the step, and is then the operation's.
+	if err := t.markGenerated(ctx, &sync.operation, sync.attempt.Evaluation); errors.As(err, new(*failure.Wait)) {
+		return err
 	}
 	// The first write holds the comparison, the operation and its pinned revision, so that the sync
 	// can be seen, terminated and resumed from the moment that it may touch the cluster.

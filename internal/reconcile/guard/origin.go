@@ -27,7 +27,7 @@ const (
 type Past struct {
 	Renders []*compare.Desired
 	Types   []api.SourceType
-	// Lost says that the last version which was deployed in full no longer renders.
+	// Lost says that the version which was last deployed no longer renders.
 	Lost bool
 }
 
@@ -49,11 +49,28 @@ func (p Past) Origin(secret api.Key) Origin {
 	return origin
 }
 
+// NotePlain records in an operation that a Secret is Plain, for its later steps and the operation after it.
+func NotePlain(op *api.Operation, secret api.Key) {
+	if !NotedPlain(op, secret) {
+		op.Info = append(slices.Clip(op.Info), plainNote(secret))
+	}
+}
+
+// NotedPlain reports whether NotePlain has recorded a Secret.
+func NotedPlain(op *api.Operation, secret api.Key) bool {
+	return slices.Contains(op.Info, plainNote(secret))
+}
+
+func plainNote(secret api.Key) api.NameValue {
+	return api.NameValue{Name: "oars/plain-secret", Value: secret.Namespace + "/" + secret.Name}
+}
+
 // MayGenerate reports whether any of these tools can draw a random value.
 func MayGenerate(s *settings.Settings, tools []api.SourceType) bool {
-	inflatesCharts := slices.ContainsFunc(slices.Collect(maps.Values(s.Tools.KustomizeBuildOptions)), func(options string) bool {
-		return strings.Contains(options, "--enable-helm")
+	// Charts, plugins and programs each need a flag such as --enable-helm.
+	extended := slices.ContainsFunc(slices.Collect(maps.Values(s.Tools.KustomizeBuildOptions)), func(options string) bool {
+		return strings.Contains(options, "--enable-")
 	})
 	return slices.Contains(tools, api.SourceHelm) || slices.Contains(tools, api.SourcePlugin) ||
-		inflatesCharts && slices.Contains(tools, api.SourceKustomize)
+		extended && slices.Contains(tools, api.SourceKustomize)
 }

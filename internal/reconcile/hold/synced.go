@@ -40,24 +40,34 @@ func LastSynced(app *api.Application) (_ evaluate.Version, ok bool) {
 	return evaluate.Version{}, false
 }
 
-// MayBeLive returns the versions that the live objects may have come from, each once. The history's last
-// entry, if there is one, is the first.
-func MayBeLive(app *api.Application) (versions []evaluate.Version) {
-	add := func(version evaluate.Version) {
-		if !slices.ContainsFunc(versions, version.Equal) {
-			versions = append(versions, version)
+// MayBeLive returns the versions that the live objects may have come from, each once. The history's last entry, if
+// there is one, is the first of recent. older has the rest of the history, from the latest back.
+func MayBeLive(app *api.Application) (recent, older []evaluate.Version) {
+	add := func(to *[]evaluate.Version, version evaluate.Version) {
+		if !slices.ContainsFunc(recent, version.Equal) && !slices.ContainsFunc(older, version.Equal) {
+			*to = append(*to, version)
 		}
 	}
-	if history := app.Status.History; len(history) > 0 {
-		add(evaluate.Deployed(history[len(history)-1]))
+	history := app.Status.History
+	if len(history) > 0 {
+		add(&recent, evaluate.Deployed(history[len(history)-1]))
 	}
 	if synced, ok := LastSynced(app); ok {
-		add(synced)
+		add(&recent, synced)
 	}
 	if app.Status.Sync.Status == api.Synced {
-		add(evaluate.Compared(app))
+		add(&recent, evaluate.Compared(app))
 	}
-	return versions
+	for _, entry := range slices.Backward(history) {
+		add(&older, evaluate.Deployed(entry))
+	}
+	return recent, older
+}
+
+// HistoryIsCurrent reports whether the history has the last sync that ended, as far as the status shows.
+func HistoryIsCurrent(status *api.Status) bool {
+	state := status.OperationState
+	return len(status.History) > 0 && (state == nil || state.Active() || state.Phase == api.PhaseSucceeded)
 }
 
 // HasTaken reports whether the Application was last synced to a version.
