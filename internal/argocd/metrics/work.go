@@ -60,8 +60,8 @@ func (w *Work) Requests(app *api.Application) cluster.Observer {
 			info.Verb = "watch"
 		}
 		verb := strings.ToUpper(info.Verb[:1]) + info.Verb[1:]
-		// The names come from manifests, and a label that is not valid text would panic.
-		w.requests.add(requestLabels{who[0], who[1], who[2], who[3], server, strconv.Itoa(code), verb,
+		// The names come from manifests and Secrets, and a label that is not valid text would panic.
+		w.requests.add(requestLabels{who[0], who[1], who[2], who[3], strings.ToValidUTF8(server, ""), strconv.Itoa(code), verb,
 			strings.ToValidUTF8(info.Resource, ""), strings.ToValidUTF8(info.Namespace, "")})
 	}
 }

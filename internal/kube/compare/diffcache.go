@@ -2,6 +2,7 @@ package compare
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"weak"
@@ -89,11 +90,13 @@ type healths struct {
 	rules *Rules
 	// secrets have their values taken out of each message.
 	secrets  []diffInputs
-	byObject map[weak.Pointer[unstructured.Unstructured]]*api.Health
+	byObject healthByObject
 }
 
+type healthByObject map[weak.Pointer[unstructured.Unstructured]]*api.Health
+
 func (c *comparison) newHealths() *healths {
-	h := &healths{rules: c.rules, byObject: make(map[weak.Pointer[unstructured.Unstructured]]*api.Health, len(c.entries))}
+	h := &healths{rules: c.rules, byObject: make(healthByObject, len(c.entries))}
 	for i := range c.entries {
 		if e := &c.entries[i]; e.Key.IsSecret() {
 			h.secrets = append(h.secrets, e.identity())
@@ -102,15 +105,23 @@ func (c *comparison) newHealths() *healths {
 	return h
 }
 
-// recallHealths returns the outcomes that were reached with the same rules and Secrets as next has.
-func (c *DiffCache) recallHealths(next *healths) map[weak.Pointer[unstructured.Unstructured]]*api.Health {
+// recallHealths returns the outcomes that hold under the rules and Secrets of next.
+func (c *DiffCache) recallHealths(next *healths) healthByObject {
 	if c == nil {
 		return nil
 	}
-	if last := c.healths.Load(); last != nil && last.rules == next.rules && slices.Equal(last.secrets, next.secrets) {
+	last := c.healths.Load()
+	if last == nil || last.rules != next.rules {
+		return nil
+	}
+	if slices.Equal(last.secrets, next.secrets) {
 		return last.byObject
 	}
-	return nil
+	silent := maps.Clone(last.byObject)
+	maps.DeleteFunc(silent, func(_ weak.Pointer[unstructured.Unstructured], h *api.Health) bool {
+		return h != nil && h.Message != ""
+	})
+	return silent
 }
 
 func (c *DiffCache) keepHealths(next *healths) {

@@ -82,7 +82,7 @@ func TestOnlyWhatChangedHasItsHealthCheckedAgain(t *testing.T) {
 	objects[0] = edited(t, objects[0], "/data/a", "second-password")
 	expect("an edit", 1)
 	manifests[2] = manifest("v1", "Secret", "db", "stringData: {password: second-password}")
-	expect("a new password in Git, which messages must hide", 3)
+	expect("a new password in Git, which messages must hide", 2)
 	objects[2] = s.synced(manifests[2])
 	expect("a new password in the cluster", 3)
 
