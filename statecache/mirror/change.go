@@ -12,6 +12,8 @@ import (
 // state is what the index keeps of an object in a slice, to tell whether a change matters.
 type state struct {
 	digest uint64
+	// synced is compare.SyncDigest.
+	synced uint64
 	health api.Health
 	parts  []part
 }
@@ -52,7 +54,7 @@ func effectOf(was, now *state, skipped bool) effect {
 // stateOf also names a field in which the object differs from before, if there is one.
 func stateOf(rules *compare.Rules, obj *unstructured.Unstructured, health *api.Health, before *state) (now *state, field string) {
 	fields := rules.Watched(obj)
-	now = &state{digest: fields.Digest()}
+	now = &state{digest: fields.Digest(), synced: compare.SyncDigest(obj)}
 	if health != nil {
 		now.health = *health
 	}
@@ -81,8 +83,8 @@ type change struct {
 	what    string
 	field   string
 	version string
-	// suspected is for skipped versions that left no trace. They cost a task but no back-off.
-	suspected bool
+	// blameless is for the write of a sync, and for skipped versions that left no trace. They cost no back-off.
+	blameless bool
 }
 
 func changeOf(old, now *entry, r *observation, from origin) change {
@@ -97,7 +99,8 @@ func changeOf(old, now *entry, r *observation, from origin) change {
 		c.what = "changed owner"
 	default:
 		c.effect = effectOf(old.state, now.state, from != watched)
-		c.suspected = c.effect == drift && effectOf(old.state, now.state, false) != drift
+		c.blameless = c.effect == drift && effectOf(old.state, now.state, false) != drift ||
+			old.state != nil && now.state != nil && old.state.synced != now.state.synced
 		c.what, c.field = "changed", r.field
 		if c.effect == newHealth {
 			c.what, c.field = "became "+string(now.state.health.Status), "/status"

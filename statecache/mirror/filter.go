@@ -117,7 +117,7 @@ func (f *triggerFilter) throttle(key api.Key, c change, trigger queue.Trigger, u
 			f.raise(trigger)
 		}
 	}
-	if !n.holding && !c.suspected {
+	if !n.holding && !c.blameless {
 		n.app, n.field = users[0].app, c.field
 		f.countTrigger(key, n)
 	}

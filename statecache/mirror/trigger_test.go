@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/queue"
@@ -98,6 +100,31 @@ func TestNoisyObjectIsBackedOffAlone(t *testing.T) {
 	b.triggered(statecache.ReasonDrift, "calm changed")
 	assert.Len(t, m.Status().Noisy, 1)
 	assert.Empty(t, noticed)
+}
+
+func TestTheWritesOfSyncsAreNoNoise(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	obj := b.create(b.marked(b.configMap("busy")))
+	m, _ := b.mirror()
+	b.borrow(b.request(api.KeyOf(obj)), obj)
+	applyOften := func(manager string) {
+		for i := range 2 * burst {
+			data := fmt.Sprintf(`"data": {"color": "%s-%d"}`, manager, i)
+			patch := fmt.Sprintf(`{%s, "metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": %q}}}`, data, `{"apiVersion": "v1", `+data+"}")
+			_, err := b.resource(obj).Patch(t.Context(), obj.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+			require.NoError(t, err)
+		}
+	}
+	applyOften(api.FieldManager)
+	b.drift()
+	assert.Empty(t, m.Status().Noisy)
+	assert.Zero(t, count(t, m.options.Metrics.events.WithLabelValues("held")))
+
+	b.until("the same writes by someone else are noise", func() bool {
+		applyOften("kubectl-client-side-apply")
+		return len(m.Status().Noisy) == 1
+	})
 }
 
 func TestHeldChangeIsReadFromTheServerAndNeverDropped(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/oars-cd/oars/internal/api"
@@ -199,4 +200,20 @@ func (s fieldSet) project(value any) any {
 		return part
 	}
 	return value
+}
+
+// SyncDigest changes when a sync writes a live object, and all but never when anything else does. It can miss
+// a server-side apply within a second of the last.
+func SyncDigest(obj *unstructured.Unstructured) uint64 {
+	var marks []any
+	for _, entry := range list(obj.Object, "metadata", "managedFields") {
+		if !isOwn(entry, operationUpdate) && !isOwn(entry, operationApply) {
+			continue
+		}
+		marks = append(marks, text(entry, "time"))
+		if fieldSet(object(entry, "fieldsV1")).field("metadata").field("annotations").field(annotationLastApplied) != nil {
+			marks = append(marks, annotation(obj, annotationLastApplied))
+		}
+	}
+	return digest(marks)
 }
