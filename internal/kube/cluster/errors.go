@@ -26,6 +26,13 @@ func Transient(err error) bool {
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrFenced)
 }
 
+// TooLarge recognises the three limits that a write can meet: the API server's, etcd's and that of
+// the gRPC client between them. Only the first has a status code of its own.
+func TooLarge(err error) bool {
+	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
+}
+
 func overloaded(code int) bool {
 	return code == http.StatusTooManyRequests || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
 }

@@ -66,6 +66,9 @@ func (s *session) send(ctx context.Context, r request) (reply, error) {
 	if err := result.Error(); err != nil {
 		err = hidden().Error(err)
 		s.classify(err)
+		if cluster.TooLarge(err) {
+			err = fmt.Errorf("%s is too large for Kubernetes: %w", r.key.Describe(), err)
+		}
 		return answer, err
 	}
 	body, _ := result.Raw() // its error is the one handled above

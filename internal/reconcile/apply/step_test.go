@@ -105,6 +105,13 @@ func TestForbiddenFailsTheSync(t *testing.T) {
 	require.Contains(t, message, `"system:serviceaccount:default:nobody" cannot create`)
 }
 
+func TestAnObjectThatIsTooLargeToSendIsNamed(t *testing.T) {
+	f := setup(t)
+	// The record of the apply doubles its size.
+	f.start(options(), `{apiVersion: v1, kind: Pod, metadata: {name: big}, spec: {containers: [{name: a, image: a, args: [`+strings.Repeat("x", 1600<<10)+`]}]}}`)
+	require.Contains(t, f.finish(api.PhaseFailed).Message, "/big is too large for Kubernetes")
+}
+
 func TestPanicFailsOneTask(t *testing.T) {
 	f := setup(t)
 	f.start(options(), configMap("a", "k: v"))

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/oars-cd/oars/internal/api"
 )
 
@@ -29,13 +27,6 @@ func cuts() [lastTrim]cut {
 		{"the list of resources", func(app *api.Application, _ time.Time) { app.Status.Resources = nil }},
 		{"all results of the sync", cutResults},
 	}
-}
-
-// tooLarge recognises the three limits that a write can meet: the API server's, etcd's and that of
-// the gRPC client between them. Only the first has a status code of its own.
-func tooLarge(err error) bool {
-	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
-		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
 }
 
 // trimmed returns the Application with the first cuts made, and a condition that lists them. With

@@ -1,12 +1,10 @@
 package status
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/oars-cd/oars/internal/api"
 )
@@ -31,8 +29,4 @@ func TestTrimmingKeepsThePhaseAndSaysSo(t *testing.T) {
 	require.Equal(t, api.PhaseError, ended.Status.OperationState.Phase)
 	require.Nil(t, ended.Operation)
 	require.Empty(t, trimmed(ended, 0, noon).Status.Conditions)
-
-	require.True(t, tooLarge(apierrors.NewRequestEntityTooLargeError("limit is 3145728")))
-	require.True(t, tooLarge(errors.New("etcdserver: request is too large")))
-	require.False(t, tooLarge(errors.New("connection refused")))
 }

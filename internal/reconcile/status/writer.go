@@ -9,6 +9,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/redact"
+	"github.com/oars-cd/oars/internal/kube/cluster"
 	"github.com/oars-cd/oars/internal/reconcile/failure"
 )
 
@@ -116,7 +117,7 @@ func (w *Writer) writeTrimmed(ctx context.Context) error {
 			continue
 		}
 		wrote, err := w.options.Client.Write(ctx, w.Stored, next)
-		if tooLarge(err) && level < lastTrim {
+		if cluster.TooLarge(err) && level < lastTrim {
 			w.options.Refusals.add(next, now)
 			continue
 		}
