@@ -19,10 +19,12 @@ func TestSurvivorsSayThatStatusesAreStale(t *testing.T) {
 	s.waitMetricAbove(0, scheduler, "oars_statuses_stale", "reason=no-worker")
 	s.oars(0, "status"+s.serverFlag(), "Stale", "no worker is ready")
 	s.oars(0, "why APP"+s.serverFlag(), "No worker is ready")
+	s.oars(0, "list"+s.serverFlag(), "may be out of date, since no worker is ready")
 
 	worker, gone := s.addReady(stack.Worker), s.serverFlag()
 	s.must(scheduler.Terminate(s.ctx()))
 	s.waitMetricAbove(0, worker, "oars_statuses_stale", "reason=no-scheduler")
 	s.oars(4, "status"+gone, "Stale", "no scheduler leads")
 	s.oars(4, "why APP"+gone, "No scheduler leads")
+	s.oars(0, "list"+gone, "may be out of date, since no scheduler leads")
 }

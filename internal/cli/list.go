@@ -38,7 +38,13 @@ func (p *program) listCommand() *cobra.Command {
 				}
 				limited, cancel := context.WithTimeout(ctx, quarantinesLimit)
 				defer cancel()
-				status, _ := s.scheduler.Status(limited) // Listing needs no scheduler, which only adds the quarantines.
+				// Listing needs neither of these, which only add the quarantines and a warning.
+				leader, _ := s.leader(limited)
+				status, _ := s.scheduler.Status(limited)
+				stale := whyStale(leader, status)
+				if stale != "" && !watching {
+					s.tell("warning", "these statuses may be out of date, since "+stale+": see `oars status`")
+				}
 				rows, unread := rowsOf(ctx, reader, apps, status)
 				if rows, err = filter.Apply(rows); err != nil {
 					return "", err
@@ -46,7 +52,12 @@ func (p *program) listCommand() *cobra.Command {
 				if unread != "" {
 					s.tell("warning", unread)
 				}
-				return s.layout(rows, func(g *page) { g.rows(rows, s.home) })
+				return s.layout(rows, func(g *page) {
+					if watching { // Each frame clears the screen of warnings.
+						g.stale(stale)
+					}
+					g.rows(rows, s.home)
+				})
 			}
 			first, err := frame()
 			if err != nil {

@@ -116,16 +116,24 @@ func (s *session) overview(ctx context.Context, list appLister, reader *view.Rea
 	} else {
 		o.Missing, o.Report.Missing = append(o.Missing, o.Report.Missing...), nil
 	}
-	switch {
-	case o.Leader != nil && o.Leader.Vacant():
-		o.Stale = "no scheduler leads"
-	case o.Report != nil && o.Report.Workers != nil && report.ReadyWorkers(o.Report.Workers) == 0:
-		o.Stale = "no worker is ready"
-	}
+	o.Stale = whyStale(o.Leader, o.Report)
 	if o.Leader == nil && o.Pauses == nil && o.Report == nil {
 		return o, listErr
 	}
 	return o, nil
+}
+
+// whyStale says why nobody keeps the Applications' statuses current, or returns "". Either may be nil if not known.
+func whyStale(leader *report.Leader, status *report.Status) string {
+	switch {
+	case leader != nil && leader.Vacant():
+		return "no scheduler leads"
+	case status != nil && status.Workers != nil && report.ReadyWorkers(status.Workers) == 0:
+		return "no worker is ready"
+	case status != nil && status.Halted != "":
+		return "no task can start"
+	}
+	return ""
 }
 
 var errNoLease = errors.New("no scheduler has run")

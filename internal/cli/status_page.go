@@ -19,9 +19,7 @@ import (
 
 func (g *page) overview(o overview, now time.Time) {
 	g.leader(o.Leader, now)
-	if o.Stale != "" {
-		g.field(red, "Stale", "%s, so the statuses below may be out of date", o.Stale)
-	}
+	g.stale(o.Stale)
 	g.pauses("Paused", o.Pauses, now)
 	g.rollouts(o.Rollouts)
 	if t := o.Applications; t != nil {
@@ -188,4 +186,10 @@ func (g *page) noise(mirrors []report.Mirror, home string) {
 		rows = append(rows, []string{n.Object.Describe(), strings.TrimPrefix(n.App, home+"/"), span(n.Delay), cmp.Or(n.Field, "created and deleted")})
 	}
 	g.top([]string{"NOISY OBJECT", "APPLICATION", "DELAY", "CHANGE"}, rows)
+}
+
+func (g *page) stale(why string) {
+	if why != "" {
+		g.field(red, "Stale", "%s, so the statuses below may be out of date", why)
+	}
 }
