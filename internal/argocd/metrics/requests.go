@@ -17,7 +17,7 @@ var requestsDesc = prometheus.NewDesc("argocd_app_k8s_request_total", "Requests 
 // requestLabels holds the values of the labels of requestsDesc.
 type requestLabels [9]string
 
-// requestCounts holds the series that were counted last. A CounterVec would take four times the memory.
+// requestCounts holds the series that were counted last. Unlike a CounterVec, it builds their label pairs only for a scrape.
 type requestCounts struct {
 	recent *lru.Cache[requestLabels, *atomic.Uint64]
 }
