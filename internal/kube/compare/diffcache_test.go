@@ -12,6 +12,22 @@ import (
 	"github.com/oars-cd/oars/internal/config/settings"
 )
 
+// compareCached compares with a cache, and checks that the cache changes no verdict.
+func compareCached(t *testing.T, s *scene, rules *Rules, cache *DiffCache, manifests []string, objects []*unstructured.Unstructured) *Result {
+	t.Helper()
+	desired, err := rules.Prepare(s.subject, parseAll(t, manifests...), nil)
+	require.NoError(t, err)
+	live := liveOf(objects...)
+	whole := rules.Compare(t.Context(), desired, live, s.dryRun)
+	live.Diffs = cache
+	result := rules.Compare(t.Context(), desired, live, s.dryRun)
+	require.Equal(t, whole.Items, result.Items)
+	require.Equal(t, whole.Resources, result.Resources)
+	require.Equal(t, whole.Conditions, result.Conditions)
+	require.Equal(t, whole.Health, result.Health)
+	return result
+}
+
 func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	s, cache := newScene(t), new(DiffCache)
 	rules := NewRules(s.settings)
@@ -19,13 +35,7 @@ func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	objects := []*unstructured.Unstructured{s.synced(manifests[0]), s.synced(manifests[1]), s.synced(manifests[2])}
 	expect := func(after string, diffed int, sync api.SyncCode) {
 		t.Helper()
-		desired, err := rules.Prepare(s.subject, parseAll(t, manifests...), nil)
-		require.NoError(t, err)
-		live := liveOf(objects...)
-		whole := rules.Compare(t.Context(), desired, live, s.dryRun)
-		live.Diffs = cache
-		result := rules.Compare(t.Context(), desired, live, s.dryRun)
-		require.Equal(t, whole.Items, result.Items, after)
+		result := compareCached(t, s, rules, cache, manifests, objects)
 		require.Equal(t, sync, result.Sync, after)
 		require.Equal(t, diffed, result.Diffed, after)
 	}
@@ -65,15 +75,7 @@ func TestOnlyWhatChangedHasItsHealthCheckedAgain(t *testing.T) {
 	objects := []*unstructured.Unstructured{s.synced(manifests[0]), s.synced(manifests[1]), s.synced(manifests[2])}
 	expect := func(after string, checked int) {
 		t.Helper()
-		desired, err := rules.Prepare(s.subject, parseAll(t, manifests...), nil)
-		require.NoError(t, err)
-		live := liveOf(objects...)
-		whole := rules.Compare(t.Context(), desired, live, s.dryRun)
-		live.Diffs = cache
-		result := rules.Compare(t.Context(), desired, live, s.dryRun)
-		require.Equal(t, whole.Resources, result.Resources, after)
-		require.Equal(t, whole.Conditions, result.Conditions, after)
-		require.Equal(t, whole.Health, result.Health, after)
+		result := compareCached(t, s, rules, cache, manifests, objects)
 		require.Equal(t, checked, result.Checked, after)
 	}
 	check(`return {status = obj.data.a == "second-password" and "Degraded" or "Healthy", message = "got second-password"}`)
