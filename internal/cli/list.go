@@ -2,13 +2,16 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/server/report"
 	"github.com/oars-cd/oars/internal/server/view"
 )
 
@@ -36,12 +39,7 @@ func (p *program) listCommand() *cobra.Command {
 				if err != nil {
 					return "", err
 				}
-				limited, cancel := context.WithTimeout(ctx, quarantinesLimit)
-				defer cancel()
-				// Listing needs neither of these, which only add the quarantines and a warning.
-				leader, _ := s.leader(limited)
-				status, _ := s.scheduler.Status(limited)
-				stale := whyStale(leader, status)
+				status, stale := s.glance(ctx)
 				if stale != "" && !watching {
 					s.tell("warning", "these statuses may be out of date, since "+stale+": see `oars status`")
 				}
@@ -103,4 +101,18 @@ func (g *page) rows(rows []view.Row, home string) {
 		cells = append(cells, []string{strings.TrimPrefix(r.App, home+"/"), r.Project, r.Cluster, sync, string(r.Health), shortRevisions(r.Revisions), problem})
 	}
 	g.table([]string{"NAME", "PROJECT", "CLUSTER", "SYNC", "HEALTH", "REVISION", "PROBLEM"}, cells)
+}
+
+// glance returns the schedulers' status, and why the Applications' may be out of date. A list needs neither, so
+// what cannot be had soon is left out.
+func (s *session) glance(ctx context.Context) (status *report.Status, stale string) {
+	ctx, cancel := context.WithTimeout(ctx, quarantinesLimit)
+	defer cancel()
+	var asking sync.WaitGroup
+	asking.Go(func() { status, _ = s.scheduler.Status(ctx) })
+	leader, err := s.leader(ctx)
+	if asking.Wait(); errors.Is(err, errNoLease) {
+		return status, errNoLease.Error()
+	}
+	return status, whyStale(leader, status)
 }
