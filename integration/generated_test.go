@@ -73,7 +73,7 @@ func TestGeneratedValuesStayUntilRegenerated(t *testing.T) {
 const withSecrets = `{{ if .Values.database }}
 apiVersion: v1
 kind: Secret
-metadata: {name: drawn, annotations: {argocd.argoproj.io/sync-options: Force=true}}
+metadata: {name: drawn, labels: {a: b}, annotations: {argocd.argoproj.io/sync-options: Force=true}}
 type: {{ .Values.type | default "Opaque" }}
 stringData: {password: {{ randAlphaNum 24 | quote }} }
 ---
@@ -121,6 +121,15 @@ func TestGeneratedSecretOutlastsASlip(t *testing.T) {
 	assert.Empty(t, passwords())
 }
 
+// unmark leaves a Secret as Argo CD would have, with no mark of its generated value. It also takes the labels away:
+// if the manifest has one, OutOfSync then shows that Oars has seen the change.
+func (s *scenario) unmark(name string) *corev1.Secret {
+	patch := []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`)
+	secret, err := s.Kube.Client.CoreV1().Secrets(s.name).Patch(s.ctx(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+	s.must(err)
+	return secret
+}
+
 func TestRenamingLosesNoGeneratedPassword(t *testing.T) {
 	s := setup(t)
 	s.app.Spec.SyncPolicy.Automated.SelfHeal = false
@@ -137,10 +146,7 @@ func TestRenamingLosesNoGeneratedPassword(t *testing.T) {
 	}
 	before := read("old")
 
-	// The Secret is as Argo CD would have left it, with no mark of its generated value. The label shows that Oars has seen that.
-	unmarked := []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`)
-	_, err := secrets.Patch(s.ctx(), "old", types.MergePatchType, unmarked, metav1.PatchOptions{})
-	s.must(err)
+	s.unmark("old")
 	s.wait("the missing mark", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
 	s.push(files{"values.yaml": "{name: new, key: old}"})
 	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/old is held: it has generated values")
@@ -161,7 +167,7 @@ func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
 	app := s.deploy(files{"old/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: b}}", "new/a.yaml": configMap("a", "1")})
 
 	// With the new spec in the same patch, no task that is under way can write the history back.
-	s.must(s.PatchApp(s.ctx(), s.name, fmt.Sprintf(`{"spec": {"source": {"path": "new"}}, "status": {"history": [
+	s.must(s.PatchApp(s.ctx(), s.name, fmt.Sprintf(`{"spec": {"source": {"path": "new"}}, "status": {"operationState": null, "sync": {"status": "Unknown"}, "history": [
 		{"id": 0, "deployedAt": "2026-01-01T00:00:00Z", "revision": %q, "source": {"repoURL": %q, "path": "gone"}}]}}`, app.Status.Sync.Revision, s.repo.URL)))
 	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/db is held")
 	assert.Equal(t, "1", s.value("a"))
@@ -185,8 +191,7 @@ func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
 				"templates/early.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: early, annotations: {argocd.argoproj.io/sync-wave: "-1"}}, data: {a: "{{ .Values.database }}"}}`,
 			})
 			secrets := s.Kube.Client.CoreV1().Secrets(s.name)
-			before, err := secrets.Patch(s.ctx(), "drawn", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null, "argocd.argoproj.io/sync-options": null}}}`), metav1.PatchOptions{})
-			s.must(err)
+			before := s.unmark("drawn")
 			s.wait("the missing mark", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
 
 			s.must(s.PatchApp(s.ctx(), s.name, `{"spec": {"source": {"helm": {"values": "database: false"}}}, "status": `+tc.forget+`}`))
@@ -200,6 +205,28 @@ func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
 			assert.Equal(t, before.Data, left.Items[len(tc.held)-1].Data)
 		})
 	}
+}
+
+func TestAPasswordFromASyncThatTheStatusForgotIsHeld(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.SyncPolicy.Automated.SelfHeal = false
+	s.deploy(files{
+		"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "values.yaml": "names: [drawn, filled]", "templates/a.yaml": configMap("a", "1"),
+		"templates/db.yaml": "{{ range .Values.names }}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ . }} }, stringData: {user: shop}}\n{{ end }}",
+	})
+	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+	for _, write := range [][2]string{{"filled", "some-operator"}, {"drawn", api.FieldManager}} {
+		_, err := secrets.Patch(s.ctx(), write[0], types.MergePatchType, []byte(`{"stringData": {"password": "found nowhere else"}}`), metav1.PatchOptions{FieldManager: write[1]})
+		s.must(err)
+	}
+	// The mirror has the Secrets in the order of their writes.
+	s.wait("the new key", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
+
+	s.push(files{"values.yaml": "names: []"})
+	assert.Equal(t, "Secret "+s.name+"/drawn", guard.Holds(s.waitHolds(1))[0].Object)
+	kept, err := secrets.Get(s.ctx(), "drawn", metav1.GetOptions{})
+	s.must(err)
+	assert.Nil(t, kept.DeletionTimestamp)
 }
 
 func TestAPlainSecretThatOutlivedASyncIsPruned(t *testing.T) {
@@ -237,12 +264,9 @@ func TestACascadeThatNobodyAskedForLeavesUnmarkedPasswords(t *testing.T) {
 	}
 	waitChild(api.Synced)
 
-	// The Secrets are as Argo CD would have left them. The label shows that Oars has seen that.
 	secrets, before := s.Kube.Client.CoreV1().Secrets(s.name), map[string]string{}
 	for _, name := range []string{"hook", "drawn"} {
-		secret, err := secrets.Patch(s.ctx(), name, types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}, "labels": null}}`), metav1.PatchOptions{})
-		s.must(err)
-		before[name] = string(secret.Data["password"])
+		before[name] = string(s.unmark(name).Data["password"])
 	}
 	waitChild(api.OutOfSync)
 
@@ -265,8 +289,7 @@ func TestASyncMarksAGeneratedSecretThatIsOtherwiseInSync(t *testing.T) {
 		"templates/db.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: {{ randAlphaNum 24 | quote }} }\n",
 	})
 	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
-	before, err := secrets.Patch(s.ctx(), "db", types.MergePatchType, []byte(`{"metadata": {"annotations": {"oars/inputs": null}}}`), metav1.PatchOptions{})
-	s.must(err)
+	before := s.unmark("db")
 	s.refresh()
 	s.sync(api.SyncOperation{})
 	after, err := secrets.Get(s.ctx(), "db", metav1.GetOptions{})

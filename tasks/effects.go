@@ -28,6 +28,8 @@ type attempt struct {
 	holds []operation.Hold
 	// spare holds what an automated prune must leave, with the reasons.
 	spare map[api.Key]string
+	// marked says that markGenerated has been through the comparison.
+	marked bool
 }
 
 // prepare is the effect Evaluate.
@@ -151,7 +153,7 @@ func (t *task) runWave(ctx context.Context, a *attempt) (*operation.WaveResult, 
 		objects = len(a.Result.Items)
 	}
 	if state.Phase == api.PhaseRunning && a.Result != nil {
-		if err := t.markGenerated(ctx, &state.Operation, a.Evaluation); err != nil {
+		if err := t.markGenerated(ctx, &state.Operation, a); err != nil {
 			return nil, err
 		}
 	}

@@ -22,13 +22,14 @@ import (
 
 // markGenerated comes before a step that may prune with nobody watching. It writes the mark, since the hold must
 // outlast later deployments. What the history will not show to be plain, it notes in the operation.
-func (t *task) markGenerated(ctx context.Context, op *api.Operation, e *evaluate.Evaluation) error {
-	if op.InitiatedBy.IsPerson() || !op.Sync.Prune || op.Sync.DryRun {
+func (t *task) markGenerated(ctx context.Context, op *api.Operation, a *attempt) (err error) {
+	if a.marked || op.InitiatedBy.IsPerson() || !op.Sync.Prune || op.Sync.DryRun {
 		return nil
 	}
+	defer func() { a.marked = err == nil }()
 	found := &t.writer.Found().Status
 	var secrets []compare.Item
-	for _, item := range e.Result.Items {
+	for _, item := range a.Result.Items {
 		switch {
 		case !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live):
 		case guard.NotedPlain(op, item.Key), found.OperationState != nil && guard.NotedPlain(&found.OperationState.Operation, item.Key):
@@ -40,14 +41,14 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, e *evaluate
 	if len(secrets) == 0 {
 		return nil
 	}
-	past, err := t.renderPast(ctx, &e.Version, secrets)
+	past, err := t.renderPast(ctx, &a.Version, secrets)
 	if err != nil {
 		return err
 	}
 	knowsNothing := len(found.History)+len(past.Renders) == 0
-	doubt := knowsNothing || guard.MayGenerate(t.subject.Settings, append(past.Types, e.Types...))
+	doubt := knowsNothing || guard.MayGenerate(t.subject.Settings, append(past.Types, a.Types...))
 	secrets = slices.DeleteFunc(secrets, func(item compare.Item) bool {
-		origin := past.Origin(item.Key)
+		origin := past.Origin(item.Live)
 		plain := origin == guard.Plain || origin == guard.Unaccounted && !doubt
 		if plain && !hold.HistoryIsCurrent(found) {
 			guard.NotePlain(op, item.Key)
@@ -59,7 +60,7 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, e *evaluate
 		return err
 	}
 	written, err := t.opts.Applier.MarkGenerated(markCtx, t.evaluator.Target(t.subject), secrets)
-	return errors.Join(err, t.recordWrites(ctx, e.Live, written))
+	return errors.Join(err, t.recordWrites(ctx, a.Live, written))
 }
 
 // secretsToLeave returns, for a cascade that nobody asked for, all Secrets but those that are known to be plain.
@@ -78,7 +79,10 @@ func (t *task) secretsToLeave(ctx context.Context, target apply.Target, live com
 	}
 	past, err := t.renderPast(cluster.WithImpersonation(ctx, ""), nil, nil)
 	t.step("delete", t.subject.Cluster.Server, len(live.Objects))
-	maps.DeleteFunc(secrets, func(key api.Key, _ bool) bool { return past.Origin(key) == guard.Plain })
+	maps.DeleteFunc(secrets, func(key api.Key, _ bool) bool {
+		secret := live.Objects[key]
+		return secret != nil && past.Origin(secret) == guard.Plain
+	})
 	return secrets, err
 }
 
@@ -87,7 +91,7 @@ func (t *task) secretsToLeave(ctx context.Context, target apply.Target, live com
 func (t *task) renderPast(ctx context.Context, next *evaluate.Version, sought []compare.Item) (guard.Past, error) {
 	found := t.writer.Found()
 	past := guard.Past{Types: append([]api.SourceType{found.Status.SourceType}, found.Status.SourceTypes...)}
-	unaccounted := func(item compare.Item) bool { return past.Origin(item.Key) == guard.Unaccounted }
+	unaccounted := func(item compare.Item) bool { return past.Origin(item.Live) == guard.Unaccounted }
 	recent, older := hold.MayBeLive(found)
 	for i, version := range slices.Concat(recent, older) {
 		if i >= len(recent) && !slices.ContainsFunc(sought, unaccounted) {
@@ -105,9 +109,9 @@ func (t *task) renderPast(ctx context.Context, next *evaluate.Version, sought []
 			past.Renders, past.Types = append(past.Renders, earlier.Desired), append(past.Types, earlier.Types...)
 		case failed == nil, failed.Class == failure.Transient && (failed.InCluster || awaitSource):
 			return guard.Past{}, err
-		case i == 0:
-			t.log.Warn("the deployed revision no longer renders, so its Secrets count as generated", "error", err)
-			return guard.Past{Lost: true}, nil
+		default:
+			t.log.Warn("an earlier revision does not render, so Secrets that no other accounts for count as generated", "error", err)
+			past.Lost = true
 		}
 	}
 	return past, nil

@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"errors"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
@@ -47,9 +46,9 @@ func (t *task) refresh(ctx context.Context) error {
 	if sync == nil {
 		return t.publish(ctx)
 	}
-	// The operation replaces the record of the one before, which may be all that tells of a Secret. Any error
-	// but a wait comes again in the step, and is then the operation's.
-	if err := t.markGenerated(ctx, &sync.operation, sync.attempt.Evaluation); errors.As(err, new(*failure.Wait)) {
+	// The operation replaces the record of the one before, which may be all that tells of a Secret. An error
+	// that lasts comes again in the step, and is then the operation's.
+	if err := t.markGenerated(ctx, &sync.operation, &sync.attempt); failure.Passes(err) {
 		return err
 	}
 	// The first write holds the comparison, the operation and its pinned revision, so that the sync

@@ -3,6 +3,7 @@ package compare
 import (
 	"encoding/base64"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -49,6 +50,22 @@ func staleKeys(p pair, raw tree) []string {
 	}
 	slices.Sort(stale)
 	return stale
+}
+
+// Restores reports whether applying a Secret's manifest would bring back the values that it has now. A key that
+// the manifest lacks does not count if a controller filled it in.
+func Restores(manifest, live *unstructured.Unstructured) bool {
+	wanted := object(foldStringData(manifest.Object), "data")
+	filledIn := managedFields(live.Object, func(entry any) bool { return !isDeployer(text(entry, "manager")) }).field("data")
+	for key, value := range object(live.Object, "data") {
+		_, has := wanted[key]
+		// The API server skips the line breaks in base64.
+		given := strings.NewReplacer("\r", "", "\n", "").Replace(text(wanted, key))
+		if has && given != text(value) || !has && filledIn.field(key) == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Secrets returns the Secrets among items and hooks, both as wanted and as they are.

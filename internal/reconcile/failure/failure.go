@@ -42,6 +42,12 @@ func ClassOf(err error) Class {
 	return Transient
 }
 
+// Passes reports whether an error is known to be one that goes away: a wait, or a server that could not be asked.
+func Passes(err error) bool {
+	classified, ok := errors.AsType[*Error](err)
+	return ok && classified.Class == Transient || errors.As(err, new(*Wait)) || cluster.Transient(err)
+}
+
 // Error is a reason why an Application cannot be compared. Users see it as a condition.
 type Error struct {
 	Class     Class

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/compare"
@@ -15,7 +17,7 @@ type Origin int
 
 // The origins, from the least known.
 const (
-	// Unaccounted means that no known version has the Secret.
+	// Unaccounted means that no known version has the Secret with its present values.
 	Unaccounted Origin = iota
 	// Plain values can be had from their source again.
 	Plain
@@ -27,22 +29,23 @@ const (
 type Past struct {
 	Renders []*compare.Desired
 	Types   []api.SourceType
-	// Lost says that the version which was last deployed no longer renders.
+	// Lost says that one of the versions does not render.
 	Lost bool
 }
 
-// Origin judges a Secret. One version that generates it is enough, since a later sync may have failed before
-// it got to the Secret.
-func (p Past) Origin(secret api.Key) Origin {
-	if p.Lost {
-		return Generated
-	}
+// Origin judges a live Secret. One version that generates it is enough, since a later sync may have failed before
+// it got to the Secret. To be Plain it must have a version's values, since the status forgets a sync that failed.
+func (p Past) Origin(secret *unstructured.Unstructured) Origin {
 	origin := Unaccounted
+	if p.Lost {
+		origin = Generated
+	}
 	for _, render := range p.Renders {
-		if target := render.Target(secret); target != nil {
-			if IsGenerated(target) {
-				return Generated
-			}
+		switch target := render.Target(api.KeyOf(secret)); {
+		case target == nil:
+		case IsGenerated(target):
+			return Generated
+		case compare.Restores(target, secret):
 			origin = Plain
 		}
 	}

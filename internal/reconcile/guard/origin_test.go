@@ -16,18 +16,22 @@ import (
 func TestOrigin(t *testing.T) {
 	rules := compare.NewRules(settings.Default("argocd"))
 	subject := compare.Subject{App: new(api.Application), Discovery: &cluster.Discovery{Resources: []cluster.Resource{{Version: "v1", Kind: "Secret", Namespaced: true}}}}
-	render := func(name, inputs string) *compare.Desired {
-		secret := new(unstructured.Unstructured)
+	secret := func(name, inputs, password string) *unstructured.Unstructured {
+		secret := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"password": password}}}
 		secret.SetAPIVersion("v1")
 		secret.SetKind("Secret")
 		secret.SetNamespace("shop")
 		secret.SetName(name)
 		secret.SetAnnotations(map[string]string{api.AnnotationInputs: inputs})
-		desired, err := rules.Prepare(subject, []*unstructured.Unstructured{secret}, nil)
+		return secret
+	}
+	render := func(name, inputs, password string) *compare.Desired {
+		desired, err := rules.Prepare(subject, []*unstructured.Unstructured{secret(name, inputs, password)}, nil)
 		require.NoError(t, err)
 		return desired
 	}
-	plain, generated, other := render("db", ""), render("db", api.InputGenerated), render("other", api.InputGenerated)
+	plain, outdated := render("db", "", "bGl2ZQ=="), render("db", "", "b2xk")
+	generated, other := render("db", api.InputGenerated, "bmV3"), render("other", api.InputGenerated, "bmV3")
 	for name, tc := range map[string]struct {
 		past Past
 		want Origin
@@ -37,9 +41,12 @@ func TestOrigin(t *testing.T) {
 		"added by a sync that failed": {Past{Renders: []*compare.Desired{other, plain}}, Plain},
 		"set by a sync that failed":   {Past{Renders: []*compare.Desired{generated, plain}}, Generated},
 		"drawn by a sync that failed": {Past{Renders: []*compare.Desired{plain, generated}}, Generated},
+		"changed by an unknown sync":  {Past{Renders: []*compare.Desired{outdated}}, Unaccounted},
 		"no longer renders":           {Past{Lost: true}, Generated},
+		"only an older one renders":   {Past{Lost: true, Renders: []*compare.Desired{outdated}}, Generated},
+		"one that has it renders":     {Past{Lost: true, Renders: []*compare.Desired{plain}}, Plain},
 	} {
-		assert.Equal(t, tc.want, tc.past.Origin(api.Key{Kind: "Secret", Namespace: "shop", Name: "db"}), name)
+		assert.Equal(t, tc.want, tc.past.Origin(secret("db", "", "bGl2ZQ==")), name)
 	}
 }
 
