@@ -151,3 +151,13 @@ func TestRepeatedCrashesQuarantineTheCulpritAlone(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{app}, listed)
 }
+
+func TestAWorkerSweepsSeldomButSeesEveryLease(t *testing.T) {
+	r := newRig(t, longLease)
+	alone := r.restBetweenSweeps()
+	w := r.work(r.Queue, ServerOptions{}, make(calls).handle)
+	assert.Greater(t, r.restBetweenSweeps(), alone)
+	assert.Less(t, r.restBetweenSweeps(), r.lease)
+	w.stop()
+	assert.Equal(t, alone, r.restBetweenSweeps())
+}

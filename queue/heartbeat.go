@@ -34,6 +34,8 @@ func (s *Server) startHeartbeat(ctx context.Context, onContact func()) (stop fun
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		s.queue.heartbeats.Add(1)
+		defer s.queue.heartbeats.Add(-1)
 		s.heartbeat(beating, client, onContact)
 	}()
 	return func() {

@@ -35,7 +35,7 @@ func (r sweepReply) gap(p periods) time.Duration {
 
 // Maintain fires timers, takes back expired leases, repairs tickets and follows the generation
 // until ctx ends. Every process runs it, once; it is idempotent and needs no leader. At rest it
-// makes one call every two seconds.
+// makes one call every two seconds, or every six beside a Server.
 func (q *Queue) Maintain(ctx context.Context) {
 	woken := wake.New()
 	defer q.wakeups.listen(func(message string) {
@@ -57,11 +57,20 @@ func (q *Queue) Maintain(ctx context.Context) {
 			continue
 		}
 		start := time.Now()
-		wake.Sleep(ctx, min(wake.Next(start, q.periods.beat).Sub(start), time.Duration(swept.Next)*time.Millisecond), woken)
+		wake.Sleep(ctx, min(wake.Next(start, q.restBetweenSweeps()).Sub(start), time.Duration(swept.Next)*time.Millisecond), woken)
 		if early := swept.gap(q.periods) - time.Since(start); early > 0 {
 			wake.Sleep(ctx, early, nil)
 		}
 	}
+}
+
+// restBetweenSweeps is longer where a Server's heartbeats keep in touch with Redis. It stays below a lease, so
+// a sweep learns of each lease before it can expire. Timers announce themselves.
+func (q *Queue) restBetweenSweeps() time.Duration {
+	if q.heartbeats.Load() > 0 {
+		return 3 * q.periods.beat
+	}
+	return q.periods.beat
 }
 
 func (q *Queue) sweep(ctx context.Context) (sweepReply, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,6 +41,8 @@ type Queue struct {
 	tracer  Tracer
 	wakeups *wakeups
 	unsent  unsent
+	// heartbeats counts the Servers that are running.
+	heartbeats atomic.Int32
 
 	mu        sync.Mutex
 	sequence  int64 // the highest that Redis has shown; see begin in lua/generation.lua
