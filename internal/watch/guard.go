@@ -92,14 +92,11 @@ func (g *Guarded) Fresh() error {
 func (g *Guarded) Alive() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if isClosed(g.stopped) {
-		return nil
-	}
 	limit := 2 * g.silence
 	if g.backoff {
 		limit += reflectorBackoff
 	}
-	if !g.idle.IsZero() && time.Since(g.idle) > limit {
+	if !g.idle.IsZero() && time.Since(g.idle) > limit && !isClosed(g.stopped) {
 		return fmt.Errorf("the watch's consumer has taken nothing for over %s", limit)
 	}
 	return nil

@@ -88,6 +88,12 @@ func (st *store) progress(now time.Time) progress {
 	return p
 }
 
+func (st *store) hasLazyWork() bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return len(st.buffer.lazy) > 0
+}
+
 // takeBatch takes the urgent work, with all the lazy work too, and with triggers those that the stage allows.
 func (st *store) takeBatch(all bool, stage stage, triggers bool, now time.Time) batch {
 	st.mu.Lock()

@@ -51,6 +51,27 @@ func TestBorrowTakesOneRoundTrip(t *testing.T) {
 	assert.Equal(t, before+1, trips.Load())
 }
 
+func TestAMirrorAtRestLeavesOutEveryOtherHeartbeat(t *testing.T) {
+	t.Parallel()
+	g := newTreeBed(t)
+	g.put("ConfigMap", "root", "}", false)
+	w := &writer{Mirror: g.Mirror, endHeadStart: func() {}}
+	writesInTenBeats := func(before func()) uint64 {
+		began := w.fence.count
+		for range 10 {
+			before()
+			g.now = g.now.Add(beatEvery)
+			w.step(t.Context(), true, g.now)
+			require.LessOrEqual(t, g.now.Sub(w.asOf), beatEvery)
+		}
+		return w.fence.count - began
+	}
+	w.step(t.Context(), true, g.now)
+	writesInTenBeats(func() {}) // The first of these end the epoch's start.
+	assert.EqualValues(t, 5, writesInTenBeats(func() {}))
+	assert.EqualValues(t, 10, writesInTenBeats(func() { g.put("ConfigMap", "root", "}", false) }), "with a change that can wait")
+}
+
 // countedConn counts the bytes that are read from it.
 type countedConn struct {
 	net.Conn

@@ -19,6 +19,8 @@ type objectIndex struct {
 	streams   map[api.Key]*stream
 	// running holds the streams that have a goroutine. The others are polled or yet to be listed, and so are empty.
 	running map[*stream]context.CancelFunc
+	// size counts the objects.
+	size int
 	// unvouched holds the streams that have an unknownReason.
 	unvouched sets.Set[*stream]
 	marked    map[string]sets.Set[*entry] // by Application ID
@@ -121,6 +123,7 @@ func (x *objectIndex) link(e *entry) {
 		e.stream.objects = map[name]*entry{}
 	}
 	e.stream.objects[e.name] = e
+	x.size++
 	if e.app != "" {
 		join(x.marked, e.app, e)
 	}
@@ -134,6 +137,7 @@ func (x *objectIndex) link(e *entry) {
 
 func (x *objectIndex) unlink(e *entry) {
 	delete(e.stream.objects, e.name)
+	x.size--
 	leave(x.marked, e.app, e)
 	leave(x.ownerless, e.name.namespace, e)
 	for _, parent := range e.parents {
@@ -165,14 +169,6 @@ func (x *objectIndex) setUnknownReason(s *stream, reason string) {
 	} else {
 		x.unvouched.Insert(s)
 	}
-}
-
-// size counts the objects.
-func (x *objectIndex) size() (objects int) {
-	for s := range x.running {
-		objects += len(s.objects)
-	}
-	return objects
 }
 
 // withAncestors returns an entry and its ancestors.

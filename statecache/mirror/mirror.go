@@ -124,7 +124,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 }
 
 // Reset has every slice written again and every Application triggered. Call it when Redis has a new
-// generation. The mirror notices lost writes and a new sealing key by itself, within a second.
+// generation. The mirror notices lost writes and a new sealing key by itself, within two seconds.
 func (m *Mirror) Reset() {
 	m.reset.Store(true)
 	m.store.wake.Raise()

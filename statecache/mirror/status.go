@@ -88,7 +88,7 @@ func (m *Mirror) Trouble() error {
 func (w *writer) measure() {
 	st, server, metrics := w.store, w.options.Cluster.Server, w.options.Metrics
 	st.mu.Lock()
-	objects, unknown, noisy := st.objects.size(), len(st.objects.unvouched), st.triggers.noisy(time.Now())
+	objects, unknown, noisy := st.objects.size, len(st.objects.unvouched), st.triggers.noisy(time.Now())
 	st.mu.Unlock()
 	metrics.objects.WithLabelValues(server).Set(float64(objects))
 	metrics.unknown.WithLabelValues(server).Set(float64(unknown))

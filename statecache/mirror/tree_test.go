@@ -19,7 +19,7 @@ import (
 // treeBed feeds a store that keeps trees, with no server and a clock of its own.
 type treeBed struct {
 	*bed
-	store   *store
+	*Mirror
 	streams map[string]*stream
 	now     time.Time
 	version int
@@ -32,7 +32,7 @@ func newTreeBed(t *testing.T) *treeBed {
 	for _, kind := range []string{"ConfigMap", "Node", "Pod"} {
 		discovery.Resources = append(discovery.Resources, cluster.Resource{Version: "v1", Kind: kind, Namespaced: kind != "Node", Verbs: []string{"list", "watch"}})
 	}
-	g.store = m.store
+	g.Mirror = m
 	for _, s := range g.store.setDiscovery(discovery, m.streamsFor(discovery)) {
 		g.streams[s.scope.Kind] = s
 		g.store.endListing(s, "0")

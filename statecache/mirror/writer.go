@@ -16,7 +16,9 @@ import (
 
 const (
 	// beatEvery is also the longest that a change which cannot matter waits to be written.
-	beatEvery  = time.Second
+	beatEvery = time.Second
+	// restFor lets a mirror that has nothing to write leave out every other heartbeat.
+	restFor    = beatEvery * 3 / 2
 	sweepEvery = time.Minute
 	renewEvery = protocol.KeyTTL / 4
 	// After a burst of writes, the next are spaced out, so that a rollout's changes share round trips.
@@ -75,6 +77,8 @@ func (w *writer) step(ctx context.Context, tick bool, now time.Time) {
 	resumed := now.Sub(w.ticked) > protocol.StaleAfter
 	if tick {
 		w.ticked = now
+	}
+	if tick = tick && !w.mayRest(now); tick {
 		w.store.checkStreams(now)
 		w.measure()
 	}
@@ -94,6 +98,11 @@ func (w *writer) step(ctx context.Context, tick bool, now time.Time) {
 	if err := w.write(ctx, tick && !resumed, now); err != nil && ctx.Err() == nil {
 		w.endEpoch(err, now)
 	}
+}
+
+// mayRest reports whether a heartbeat would only repeat one that is still young.
+func (w *writer) mayRest(now time.Time) bool {
+	return w.fence != nil && now.Sub(w.asOfAt(serving)) < restFor && w.discovery == w.discovered.Load().digest && !w.store.hasLazyWork()
 }
 
 func (w *writer) acquire(ctx context.Context, now time.Time) bool {
