@@ -90,6 +90,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -108,6 +109,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -126,6 +128,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -143,6 +146,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -159,6 +163,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -174,6 +179,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -188,6 +194,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -201,6 +208,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -213,6 +221,7 @@ linters:
             - github.com/oars-cd/oars/queue
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
@@ -223,15 +232,17 @@ linters:
           allow:
             - github.com/oars-cd/oars/internal/config
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version
         base:
           list-mode: lax
-          files: ["${config-path}/internal/api/**", "${config-path}/internal/wake/**", "${config-path}/internal/watch/**", "${config-path}/internal/version/**", "!$test"]
+          files: ["${config-path}/internal/api/**", "${config-path}/internal/parallel/**", "${config-path}/internal/wake/**", "${config-path}/internal/watch/**", "${config-path}/internal/version/**", "!$test"]
           deny: *others
           allow:
             - github.com/oars-cd/oars/internal/api
+            - github.com/oars-cd/oars/internal/parallel
             - github.com/oars-cd/oars/internal/wake
             - github.com/oars-cd/oars/internal/watch
             - github.com/oars-cd/oars/internal/version

@@ -3,7 +3,7 @@
 # starts a goroutine, or guards what it shares with a lock or an atomic value.
 set -euo pipefail
 
-concurrent='(^|[{;])[[:space:]]*go [[:alpha:]_(]|\.(Go|TryGo|AfterFunc)\(|"(sync|sync/atomic|golang\.org/x/sync/[a-z]+)"$'
+concurrent='(^|[{;])[[:space:]]*go [[:alpha:]_(]|\.(Go|TryGo|AfterFunc)\(|"(sync|sync/atomic|golang\.org/x/sync/[a-z]+|.*/internal/parallel)"$'
 
 go list -f '{{$p := .}}{{range .GoFiles}}{{$p.ImportPath}} {{$p.Dir}}/{{.}}{{"\n"}}{{end}}' "$@" | while read -r package file; do
 	case $package/ in

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
@@ -21,6 +19,7 @@ import (
 	"github.com/oars-cd/oars/internal/manifests/checkout"
 	"github.com/oars-cd/oars/internal/manifests/render"
 	"github.com/oars-cd/oars/internal/manifests/source"
+	"github.com/oars-cd/oars/internal/parallel"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 )
 
@@ -146,15 +145,5 @@ func hiding(obj *unstructured.Unstructured, err error) error { return redact.Obj
 
 // inParallel returns the results in order. It runs more than the cores can, since some wait for the network.
 func inParallel[T, R any](items []T, work func(T) R) []R {
-	results := make([]R, len(items))
-	var group errgroup.Group
-	group.SetLimit(4 * runtime.GOMAXPROCS(0))
-	for i, item := range items {
-		group.Go(func() error {
-			results[i] = work(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // No work fails.
-	return results
+	return parallel.Map(4*parallel.Cores(), items, func(_ int, item T) R { return work(item) })
 }

@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/oars-cd/oars/internal/api"
 )
 
 // class says what the values under a field are taken for.
@@ -82,7 +84,7 @@ func (v *Values) With(objects ...*unstructured.Unstructured) *Values {
 			continue
 		}
 		var applied map[string]any
-		_ = json.Unmarshal([]byte(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) // There may be none.
+		_ = api.DecodeObjects([]byte(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) // There may be none.
 		for _, version := range []map[string]any{obj.Object, applied} {
 			for key, value := range version {
 				v.addName(key)

@@ -5,12 +5,13 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/syncopts"
+	"github.com/oars-cd/oars/internal/parallel"
 )
 
 // Result is one comparison of an Application with its cluster.
@@ -129,34 +130,29 @@ type diffed struct {
 	inputs diffInputs
 }
 
-// diffAll compares the targets that have a live object, side by side if they may wait for dry runs.
+// diffAll compares the targets that have a live object, side by side.
 func (c *comparison) diffAll(ctx context.Context, live Live) []diffed {
-	diffs := make([]diffed, len(c.targets))
-	var group errgroup.Group
-	group.SetLimit(parallelDryRuns)
-	parallel := c.wantsServerSideDiff() || c.subject.App.Spec.Policy().SyncOptions.Has("ServerSideApply=true")
+	atOnce := parallel.Cores()
+	if c.wantsServerSideDiff() || c.subject.App.Spec.Policy().SyncOptions.Has("ServerSideApply=true") {
+		atOnce = parallelDryRuns
+	}
 	basis := c.basis()
 	known := live.Diffs.recall(basis)
-	for i, t := range c.targets {
+	var made atomic.Int64
+	diffs := parallel.Map(atOnce, c.targets, func(_ int, t *target) (d diffed) {
 		obj := live.Objects[t.key]
 		if _, unread := live.Unknown[t.key]; obj == nil || unread || t.problem != nil || t.forbidden || t.role.hook || t.role.skipped {
-			continue
+			return d
 		}
-		d, recalled := &diffs[i], false
 		d.inputs = inputsOf(t.object, obj)
-		if d.difference, recalled = known[d.inputs]; recalled {
-			continue
-		}
-		if c.result.Diffed++; parallel {
-			group.Go(func() error {
-				d.difference, d.err = c.diff(ctx, t, obj)
-				return nil
-			})
-		} else {
+		var recalled bool
+		if d.difference, recalled = known[d.inputs]; !recalled {
+			made.Add(1)
 			d.difference, d.err = c.diff(ctx, t, obj)
 		}
-	}
-	_ = group.Wait() // diffs has the errors.
+		return d
+	})
+	c.result.Diffed = int(made.Load())
 	live.Diffs.keep(basis, diffs)
 	c.verdicts.save(ctx)
 	return diffs

@@ -14,6 +14,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/parallel"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 	"github.com/oars-cd/oars/internal/reconcile/plan"
 )
@@ -168,19 +169,9 @@ func (s *session) recovering(work func() error) (err error) {
 
 // inParallel runs work for all items, parallelism at a time, and returns each one's error.
 func inParallel[T any](s *session, items []T, work func(int, T) error) []error {
-	errs := make([]error, len(items))
-	var taken atomic.Int64
-	var group sync.WaitGroup
-	// A goroutine takes many items, since a new one would first have to grow its stack.
-	for range min(parallelism, len(items)) {
-		group.Go(func() {
-			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
-				errs[i] = s.recovering(func() error { return work(i, items[i]) })
-			}
-		})
-	}
-	group.Wait()
-	return errs
+	return parallel.Map(parallelism, items, func(i int, item T) error {
+		return s.recovering(func() error { return work(i, item) })
+	})
 }
 
 // each is inParallel with the errors joined.
