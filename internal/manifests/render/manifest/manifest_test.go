@@ -125,6 +125,14 @@ func TestFoundFiles(t *testing.T) {
 	require.ErrorContains(t, err, "f.json, line 3: invalid JSON")
 }
 
+func TestValuesPastTheLimitAreRefusedUnread(t *testing.T) {
+	data := []byte("[" + strings.Repeat(" ", maxValuesSize))
+	_, err := Values("big.yaml", data)
+	require.EqualError(t, err, "big.yaml is larger than 8 MiB, the limit for a file of values")
+	_, err = PublishedValues("big.yaml", data)
+	require.ErrorContains(t, err, "larger than 8 MiB")
+}
+
 func TestValues(t *testing.T) {
 	got, err := Values("f", []byte("---\n---\na: {b: 1, c: 2}\n---\na: {c: null}"))
 	require.NoError(t, err)

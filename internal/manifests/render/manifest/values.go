@@ -1,16 +1,30 @@
 package manifest
 
-import "maps"
+import (
+	"fmt"
+	"maps"
+)
+
+// maxValuesSize is below MaxSize, since Helm copies values several times over. Dense values of this size
+// already take most of the memory that renders have by default.
+const maxValuesSize = 8 << 20
 
 // Values reads a Helm values file. Later documents are merged over earlier ones, and all numbers
 // are float64, as in Helm.
 func Values(file string, data []byte) (map[string]any, error) {
-	return merged(file, data, &converter{floats: true}, repeat.dropsEntries)
+	return values(file, data, repeat.dropsEntries)
 }
 
 // PublishedValues is Values for a chart that its user cannot mend. Of a repeated key the last counts.
 func PublishedValues(file string, data []byte) (map[string]any, error) {
-	return merged(file, data, &converter{floats: true}, func(repeat) bool { return false })
+	return values(file, data, func(repeat) bool { return false })
+}
+
+func values(file string, data []byte, harms func(repeat) bool) (map[string]any, error) {
+	if len(data) > maxValuesSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a file of values", file, maxValuesSize>>20)
+	}
+	return merged(file, data, &converter{floats: true}, harms)
 }
 
 // Map reads a file of settings, such as a kustomization, whose documents are maps.
@@ -32,11 +46,11 @@ func merged(file string, data []byte, c *converter, harms func(repeat) bool) (ma
 		if f != nil {
 			return nil, d.locate(f)
 		}
-		values, ok := value.(map[string]any)
+		entries, ok := value.(map[string]any)
 		if !ok {
 			return nil, d.locate(&fault{cause: "expected a map, and found " + typeName(value)})
 		}
-		all = Merge(all, values)
+		all = Merge(all, entries)
 	}
 	return all, nil
 }
