@@ -13,7 +13,7 @@ import (
 	"github.com/oars-cd/oars/queue"
 )
 
-const afterComparisonError = "another try after a comparison error"
+const afterComparisonError = "a look at whether the comparison error has passed"
 
 // handleError deals with what stopped a task: it parks the task, or shows the error on the Application.
 // What it returns fails the task, which the queue then tries again.

@@ -25,7 +25,7 @@ var (
 	kindApplicationSet = schema.GroupKind{Group: api.Group, Kind: "ApplicationSet"}
 )
 
-const hasGeneratedValues = "it has generated values"
+const hasGeneratedValues = "it has generated values, or others that Git may not bring back"
 
 // Inspector finds out what deleting an object of one Application would destroy. It only reads, and
 // makes no request for a kind that cannot hold other objects.
