@@ -27,4 +27,5 @@ func TestSurvivorsSayThatStatusesAreStale(t *testing.T) {
 	s.oars(4, "status"+gone, "Stale", "no scheduler leads")
 	s.oars(4, "why APP"+gone, "No scheduler leads")
 	s.oars(0, "list"+gone, "may be out of date, since no scheduler leads")
+	s.oars(0, "list -n APP"+gone, "may be out of date, since no scheduler has run")
 }
