@@ -173,6 +173,21 @@ func TestASecretOfARevisionThatNoLongerRendersIsHeld(t *testing.T) {
 	assert.Equal(t, "1", s.value("a"))
 }
 
+func TestAPlainSecretIsFoundBehindARevisionThatNoLongerRenders(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.Source.Path = "old"
+	app := s.deploy(files{"old/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: b}}", "new/a.yaml": configMap("a", "1")})
+
+	s.must(s.PatchApp(s.ctx(), s.name, fmt.Sprintf(`{"spec": {"source": {"path": "new"}}, "status": {"operationState": null, "sync": {"status": "Unknown"}, "history": [
+		{"id": 0, "deployedAt": "2026-01-01T00:00:00Z", "revision": %[1]q, "source": {"repoURL": %[2]q, "path": "old"}},
+		{"id": 1, "deployedAt": "2026-01-02T00:00:00Z", "revision": %[1]q, "source": {"repoURL": %[2]q, "path": "gone"}}]}}`, app.Status.Sync.Revision, s.repo.URL)))
+	app = s.wait("the prune", func(app *api.Application) bool {
+		return len(app.Status.History) == 3 && app.Status.Sync.Status == api.Synced
+	})
+	require.Len(t, app.Status.Resources, 1)
+	assert.Equal(t, "a", app.Status.Resources[0].Name)
+}
+
 func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
 	for name, tc := range map[string]struct {
 		// forget is a patch of the status.
@@ -215,7 +230,7 @@ func TestAPasswordFromASyncThatTheStatusForgotIsHeld(t *testing.T) {
 		"templates/db.yaml": "{{ range .Values.names }}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ . }} }, stringData: {user: shop}}\n{{ end }}",
 	})
 	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
-	for _, write := range [][2]string{{"filled", "some-operator"}, {"drawn", api.FieldManager}} {
+	for _, write := range [][2]string{{"filled", "kube-controller-manager"}, {"drawn", api.FieldManager}} {
 		_, err := secrets.Patch(s.ctx(), write[0], types.MergePatchType, []byte(`{"stringData": {"password": "found nowhere else"}}`), metav1.PatchOptions{FieldManager: write[1]})
 		s.must(err)
 	}

@@ -91,7 +91,10 @@ func (t *task) secretsToLeave(ctx context.Context, target apply.Target, live com
 func (t *task) renderPast(ctx context.Context, next *evaluate.Version, sought []compare.Item) (guard.Past, error) {
 	found := t.writer.Found()
 	past := guard.Past{Types: append([]api.SourceType{found.Status.SourceType}, found.Status.SourceTypes...)}
-	unaccounted := func(item compare.Item) bool { return past.Origin(item.Live) == guard.Unaccounted }
+	unaccounted := func(item compare.Item) bool {
+		// A version that does not render is no reason to stop: an older one may have the Secret.
+		return guard.Past{Renders: past.Renders}.Origin(item.Live) == guard.Unaccounted
+	}
 	recent, older := hold.MayBeLive(found)
 	for i, version := range slices.Concat(recent, older) {
 		if i >= len(recent) && !slices.ContainsFunc(sought, unaccounted) {

@@ -53,10 +53,11 @@ func staleKeys(p pair, raw tree) []string {
 }
 
 // Restores reports whether applying a Secret's manifest would bring back the values that it has now. A key that
-// the manifest lacks does not count if a controller filled it in.
+// the manifest lacks does not count if Kubernetes filled it in, as it does a service account's token. Any other
+// writer may be a person's tool.
 func Restores(manifest, live *unstructured.Unstructured) bool {
 	wanted := object(foldStringData(manifest.Object), "data")
-	filledIn := managedFields(live.Object, func(entry any) bool { return !isDeployer(text(entry, "manager")) }).field("data")
+	filledIn := managedFields(live.Object, func(entry any) bool { return text(entry, "manager") == "kube-controller-manager" }).field("data")
 	for key, value := range object(live.Object, "data") {
 		_, has := wanted[key]
 		// The API server skips the line breaks in base64.

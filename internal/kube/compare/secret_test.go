@@ -36,7 +36,9 @@ func TestRestores(t *testing.T) {
 		"a key that a sync added":     {"stringData: {user: shop}", api.FieldManager, false},
 		"a key that a person added":   {"stringData: {user: shop}", "kubectl-edit", false},
 		"a key of no known writer":    {"stringData: {user: shop}", "", false},
-		"a key that an operator adds": {"type: Opaque", "some-operator", true},
+		"a key added through a UI":    {"type: Opaque", "argocd-server", false},
+		"a key that an operator drew": {"type: Opaque", "some-operator", false},
+		"a key that Kubernetes adds":  {"type: Opaque", "kube-controller-manager", true},
 	} {
 		live := secret("data: {password: bGl2ZQ==}")
 		if tc.writer != "" {
