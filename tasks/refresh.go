@@ -48,7 +48,7 @@ func (t *task) refresh(ctx context.Context) error {
 	}
 	// The operation replaces the record of the one before, which may be all that tells of a Secret. An error
 	// that lasts comes again in the step, and is then the operation's.
-	if err := t.markGenerated(ctx, &sync.operation, &sync.attempt); failure.Passes(err) {
+	if err := failure.Passing(ctx, t.markGenerated(ctx, &sync.operation, &sync.attempt)); err != nil {
 		return err
 	}
 	// The first write holds the comparison, the operation and its pinned revision, so that the sync

@@ -42,10 +42,17 @@ func ClassOf(err error) Class {
 	return Transient
 }
 
-// Passes reports whether an error is known to be one that goes away: a wait, or a server that could not be asked.
-func Passes(err error) bool {
+// Passing returns an error that is known to go away, a wait or a server that could not be asked, and nil for any
+// other. What it returns is classified, so that users see it if it does last.
+func Passing(ctx context.Context, err error) error {
 	classified, ok := errors.AsType[*Error](err)
-	return ok && classified.Class == Transient || errors.As(err, new(*Wait)) || cluster.Transient(err)
+	switch {
+	case ok && classified.Class == Transient, errors.As(err, new(*Wait)):
+		return err
+	case cluster.Transient(err):
+		return FromCluster(ctx, err)
+	}
+	return nil
 }
 
 // Error is a reason why an Application cannot be compared. Users see it as a condition.

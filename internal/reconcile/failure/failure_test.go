@@ -47,3 +47,16 @@ func TestWaitsAndCancellationsAreNoFailures(t *testing.T) {
 	require.Equal(t, lost, FromSource(ctx, errors.New("killed")))
 	require.Equal(t, lost, FromCluster(ctx, errors.New("cancelled")))
 }
+
+func TestAnErrorThatPassesIsShownIfItLasts(t *testing.T) {
+	ctx, wait := t.Context(), &Wait{What: "a listing"}
+	shown, ok := errors.AsType[*Error](Passing(ctx, apierrors.NewTooManyRequests("busy", 1)))
+	require.True(t, ok)
+	require.Equal(t, Transient, shown.Class)
+	require.NotEmpty(t, shown.Condition)
+
+	require.Same(t, wait, Passing(ctx, wait))
+	for _, lasting := range []error{nil, apierrors.NewUnauthorized("who?"), FromSource(ctx, errors.New("bad YAML"))} {
+		require.NoError(t, Passing(ctx, lasting))
+	}
+}
