@@ -10,7 +10,7 @@ import (
 type periods struct {
 	lease   time.Duration
 	fence   time.Duration // how long after sending a renewal its owner trusts the lease
-	beat    time.Duration // between renewals, watchdog rounds and sweeps at rest
+	beat    time.Duration // between renewals, watchdog rounds and a scheduler's sweeps at rest
 	timeout time.Duration // for one call; after one that hangs there is time for another renewal
 	retry   time.Duration // after a failed call
 	brief   time.Duration // pauses of the dispatch loop

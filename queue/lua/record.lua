@@ -138,8 +138,8 @@ end
 local function setTimer(record, due)
   if due then
     local changed = redis.call('ZADD', TIMERS, 'CH', due, record.app) == 1
-    -- Each process learns of a distant timer from its next sweep.
-    if changed and due < now + 2 * BEAT and redis.call('ZRANK', TIMERS, record.app) == 0 then
+    -- Each process learns of a distant timer from its next sweep, which is at most three beats away.
+    if changed and due < now + 4 * BEAT and redis.call('ZRANK', TIMERS, record.app) == 0 then
       redis.call('PUBLISH', WAKE, 'timer')
     end
   elseif record.timer then
