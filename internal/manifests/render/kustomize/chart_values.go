@@ -102,8 +102,8 @@ func withInline(file valuesFile, entry types.HelmChart) (map[string]any, error) 
 	default:
 		return nil, fmt.Errorf("valuesMerge %q is not one of merge, override and replace", entry.ValuesMerge)
 	}
-	if merged, err := mergeAsKustomize(file.data, inline, inlineWins); err == nil {
-		return merged, nil
+	if merged, err := mergeAsKustomize(file.data, inline, inlineWins); err == nil || errors.Is(err, manifest.ErrValuesSize) {
+		return merged, err
 	}
 	// Kustomize cannot merge with an empty file, or a list with a map. Helm can.
 	if inlineWins {
@@ -144,5 +144,5 @@ func mergeAsKustomize(file []byte, inline map[string]any, inlineWins bool) (map[
 	if err != nil {
 		return nil, err
 	}
-	return manifest.Values("", text)
+	return manifest.Values("the file of values with valuesInline merged in", text)
 }

@@ -9,6 +9,9 @@ import (
 // already take most of the memory that renders have by default.
 const maxValuesSize = 8 << 20
 
+// ErrValuesSize refuses values that are past the limit.
+var ErrValuesSize = fmt.Errorf("larger than %d MiB, the limit for a file of values", maxValuesSize>>20)
+
 // Values reads a Helm values file. Later documents are merged over earlier ones, and all numbers
 // are float64, as in Helm.
 func Values(file string, data []byte) (map[string]any, error) {
@@ -22,7 +25,7 @@ func PublishedValues(file string, data []byte) (map[string]any, error) {
 
 func values(file string, data []byte, harms func(repeat) bool) (map[string]any, error) {
 	if len(data) > maxValuesSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a file of values", file, maxValuesSize>>20)
+		return nil, fmt.Errorf("%s is %w", file, ErrValuesSize)
 	}
 	return merged(file, data, &converter{floats: true}, harms)
 }

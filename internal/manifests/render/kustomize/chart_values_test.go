@@ -1,0 +1,18 @@
+package kustomize
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/oars-cd/oars/internal/manifests/render/manifest"
+)
+
+func TestValuesThatOutgrowTheLimitAreNotMergedAnotherWay(t *testing.T) {
+	half := strings.Repeat("x", 4<<20)
+	file := valuesFile{data: []byte("a: " + half), values: map[string]any{"a": half}}
+	_, err := withInline(file, types.HelmChart{ValuesInline: map[string]any{"b": half}})
+	require.ErrorIs(t, err, manifest.ErrValuesSize)
+}
