@@ -137,7 +137,7 @@ func TestMasksSecretsAndIgnoresRandomValues(t *testing.T) {
 	}
 	p := r.plan(1, files{"chart/templates/all.yaml": configMap("a")})
 	require.Len(t, p.Data, 1)
-	assert.Contains(t, p.Data[0].Why, "it has generated values")
+	assert.Equal(t, "it has generated values, or others that Git may not bring back", p.Data[0].Why)
 	assert.NotContains(t, fmt.Sprint(r.plan(2, files{"app.yaml": inline("hunter2-two") + "  password: [hunter2-three"})), "hunter2")
 }
 
