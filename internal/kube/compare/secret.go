@@ -52,6 +52,9 @@ func staleKeys(p pair, raw tree) []string {
 	return stale
 }
 
+// lineBreaks takes out what the API server skips in base64.
+var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
+
 // Restores reports whether applying a Secret's manifest would bring back the values that it has now. A key that
 // the manifest lacks does not count if Kubernetes filled it in, as it does a service account's token. Any other
 // writer may be a person's tool.
@@ -60,8 +63,7 @@ func Restores(manifest, live *unstructured.Unstructured) bool {
 	filledIn := managedFields(live.Object, func(entry any) bool { return text(entry, "manager") == "kube-controller-manager" }).field("data")
 	for key, value := range object(live.Object, "data") {
 		_, has := wanted[key]
-		// The API server skips the line breaks in base64.
-		given := strings.NewReplacer("\r", "", "\n", "").Replace(text(wanted, key))
+		given := lineBreaks.Replace(text(wanted, key))
 		if has && given != text(value) || !has && filledIn.field(key) == nil {
 			return false
 		}
