@@ -51,7 +51,10 @@ type Queue struct {
 	followers []*follower
 }
 
-var errNoContact = errors.New("no contact with Redis yet")
+var (
+	errNoContact = errors.New("no contact with Redis yet")
+	errFull      = errors.New("it is full, and refuses writes until its maxmemory is raised")
+)
 
 // New returns a Queue. It does no I/O.
 func New(opts Options) *Queue {
@@ -110,6 +113,9 @@ func (q *Queue) heldUntil() time.Time {
 
 // noteContact records how a periodic write went, and logs changes only.
 func (q *Queue) noteContact(err error) {
+	if redis.IsOOMError(err) {
+		err = errFull
+	}
 	if err != nil {
 		err = fmt.Errorf("writing to Redis: %w", err)
 	}

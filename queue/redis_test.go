@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +100,7 @@ func TestOutOfMemory(t *testing.T) {
 
 	require.NoError(t, r.redis.ConfigSet(ctx, "maxmemory", "1").Err())
 	require.Error(t, r.Trigger(ctx, Trigger{App: "ns/refused"}))
-	eventually(t, "the cause", func() bool { err := w.Ready(); return err != nil && strings.Contains(err.Error(), "OOM") })
+	eventually(t, "the cause", func() bool { return errors.Is(w.Ready(), errFull) })
 	receive(t, first.context().Done())
 	require.ErrorIs(t, context.Cause(first.context()), ErrLeaseLost)
 	require.NoError(t, w.Alive())

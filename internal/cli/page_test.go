@@ -131,6 +131,10 @@ Leader:       none
 Queue:        0 running, 0 parked, 0 waiting
 Workers:      none
 `},
+		"Redis is full": {overview{Report: &report.Status{Halted: "writing to Redis: it is full", Workers: []queue.WorkerInfo{}}}, `
+Halted:       writing to Redis: it is full
+Workers:      not known, since they report through Redis
+`},
 	} {
 		g := new(page)
 		g.overview(c.overview, now)

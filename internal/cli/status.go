@@ -128,10 +128,10 @@ func whyStale(leader *report.Leader, status *report.Status) string {
 	switch {
 	case leader != nil && leader.Vacant():
 		return "no scheduler leads"
-	case status != nil && status.Workers != nil && report.ReadyWorkers(status.Workers) == 0:
-		return "no worker is ready"
 	case status != nil && status.Halted != "":
 		return "no task can start"
+	case status != nil && status.Workers != nil && report.ReadyWorkers(status.Workers) == 0:
+		return "no worker is ready"
 	}
 	return ""
 }

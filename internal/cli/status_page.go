@@ -47,7 +47,7 @@ func (g *page) overview(o overview, now time.Time) {
 		if r.OlderDefaults != "" {
 			g.field(plain, "Defaults", "%s", oneLine(r.OlderDefaults))
 		}
-		g.workers(r.Workers, r.Now)
+		g.workers(r)
 		g.mirrors(r.Mirrors)
 		g.noise(r.Mirrors, o.Namespace)
 	}
@@ -133,8 +133,13 @@ func (g *page) queue(d *queue.Depth) {
 	g.field(plain, "Queue", "%s", text)
 }
 
-func (g *page) workers(workers []queue.WorkerInfo, now time.Time) {
-	if workers != nil && len(workers) == 0 {
+func (g *page) workers(r *report.Status) {
+	workers, now := r.Workers, r.Now
+	switch {
+	case workers == nil || len(workers) > 0:
+	case r.Halted != "":
+		g.field(red, "Workers", "not known, since they report through Redis")
+	default:
 		g.field(red, "Workers", "none")
 	}
 	var tasks int64
