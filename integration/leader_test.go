@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/testbed/stack"
 )
@@ -37,4 +38,18 @@ func TestStandbyTakesOver(t *testing.T) {
 
 	s.patchConfigMap("b", `{"data": {"value": "edited again"}}`)
 	s.waitValue("b", "1")
+}
+
+func TestARestartDoesNotWaitOutTheLease(t *testing.T) {
+	s := setupAlone(t, stack.Options{Kube: shared.Kube, Schedulers: 1, Workers: 1})
+	s.deploy(files{"a.yaml": configMap("a", "1")})
+	s.Nodes(stack.Scheduler)[0].Kill()
+	_, err := s.Kube.Client.CoordinationV1().Leases(s.Namespace).Patch(s.ctx(), "oars-scheduler", types.MergePatchType,
+		[]byte(`{"spec": {"leaseDurationSeconds": 86400}}`), metav1.PatchOptions{})
+	s.must(err)
+
+	s.patchConfigMap("a", `{"data": {"value": "edited"}}`)
+	s.addReady(stack.Scheduler)
+	s.waitValue("a", "1")
+	assert.EqualValues(t, 1, s.reading(stack.Worker, "oars_renders_total"))
 }
