@@ -16,13 +16,9 @@ import (
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
 
-const (
-	// LargeSlice is the number of objects from which a reader keeps a slice. While an object stays the
-	// same, each Load then gives the very same value, which nobody may change.
-	LargeSlice = protocol.LargeSlice
-	// keptBytes bounds the copies that one reader keeps.
-	keptBytes = 64 << 20
-)
+// keptBytes bounds the copies that one reader keeps. While an object in one stays the same, each Load gives
+// the very same value, which nobody may change.
+const keptBytes = 64 << 20
 
 var errChecksum = errors.New("a field was removed, added or put back to an earlier value")
 
@@ -78,7 +74,7 @@ func (r *Reader) update(known hashCopy, fields map[string]string, serial, sum ui
 		if err != nil {
 			return nil, err
 		}
-		if known.isSlice && max(len(known.records), len(fields)) >= LargeSlice {
+		if known.isSlice && max(len(known.records), len(fields)) >= protocol.LargeSlice {
 			rec.KeepObject(key)
 		}
 		next.records[key] = rec

@@ -3,15 +3,15 @@ package compare
 import (
 	"encoding/json"
 	"sync/atomic"
-	"weak"
 
+	"github.com/cespare/xxhash/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
 )
 
 // DiffCache holds the diffs and healths of one Application's last comparison, so that the next repeats only those
-// whose target or live object has changed. A live object counts as the same only if it is the very same value.
+// whose target or live object has changed. It holds no object.
 // The zero DiffCache is empty, and it is safe for concurrent use.
 type DiffCache struct {
 	last    atomic.Pointer[remembered]
@@ -26,20 +26,30 @@ type remembered struct {
 
 // diffBasis is what all diffs of a comparison depend on.
 type diffBasis struct {
-	rules                          *Rules
-	instance, spec, compareOptions string
-	dryRuns                        bool
+	rules                    *Rules
+	spec                     uint64
+	instance, compareOptions string
+	dryRuns                  bool
 }
 
 // diffInputs is what else one diff depends on, unless it is fleeting.
 type diffInputs struct {
 	target uint64
-	live   weak.Pointer[unstructured.Unstructured]
+	live   liveState
+}
+
+// liveState needs both parts. A CRD's new default changes an object and not its version, and whoever can write
+// an object can choose its digest.
+type liveState struct {
+	resourceVersion string
+	digest          uint64
 }
 
 // inputsOf takes nil for either side.
-func inputsOf(target, live *unstructured.Unstructured) diffInputs {
-	inputs := diffInputs{live: weak.Make(live)}
+func inputsOf(target, live *unstructured.Unstructured) (inputs diffInputs) {
+	if live != nil {
+		inputs.live = liveState{live.GetResourceVersion(), digest(live.Object)}
+	}
 	if target != nil {
 		inputs.target = digest(target.Object)
 	}
@@ -55,7 +65,7 @@ func (e *entry) identity() diffInputs {
 
 func (c *comparison) basis() diffBasis {
 	spec, _ := json.Marshal(c.subject.App.Spec) // It was decoded from JSON.
-	return diffBasis{c.rules, c.instance, string(spec), c.subject.App.Annotations[api.AnnotationCompareOptions], c.dryRun != nil}
+	return diffBasis{c.rules, xxhash.Sum64(spec), c.instance, c.subject.App.Annotations[api.AnnotationCompareOptions], c.dryRun != nil}
 }
 
 // recall returns the diffs that were made on this basis. A nil DiffCache has none.

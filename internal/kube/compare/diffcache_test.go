@@ -41,6 +41,8 @@ func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	}
 	expect("the start", 3, api.Synced)
 	expect("no change", 0, api.Synced)
+	objects[1] = objects[1].DeepCopy()
+	expect("reading an object again", 0, api.Synced)
 
 	objects[0] = edited(t, objects[0], "/data/a", "edited")
 	expect("an edit that keeps the resourceVersion", 1, api.OutOfSync)

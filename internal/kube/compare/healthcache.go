@@ -3,9 +3,6 @@ package compare
 import (
 	"maps"
 	"slices"
-	"weak"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/oars-cd/oars/internal/api"
 )
@@ -19,7 +16,7 @@ type healths struct {
 	byObject healthByObject
 }
 
-type healthByObject map[weak.Pointer[unstructured.Unstructured]]*api.Health
+type healthByObject map[liveState]*api.Health
 
 func (c *comparison) newHealths() *healths {
 	h := &healths{rules: c.rules, byObject: make(healthByObject, len(c.entries))}
@@ -44,7 +41,7 @@ func (c *DiffCache) recallHealths(next *healths) healthByObject {
 		return last.byObject
 	}
 	silent := maps.Clone(last.byObject)
-	maps.DeleteFunc(silent, func(_ weak.Pointer[unstructured.Unstructured], h *api.Health) bool {
+	maps.DeleteFunc(silent, func(_ liveState, h *api.Health) bool {
 		return h != nil && h.Message != ""
 	})
 	return silent

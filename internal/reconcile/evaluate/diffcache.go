@@ -1,35 +1,61 @@
 package evaluate
 
 import (
-	lru "github.com/hashicorp/golang-lru/v2"
+	"math"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/oars-cd/oars/internal/kube/compare"
-	"github.com/oars-cd/oars/statecache"
 )
 
-// DiffCaches holds the last diffs of the large Applications that were compared last.
-type DiffCaches = lru.Cache[types.UID, *compare.DiffCache]
+// keptDiffs bounds the objects that DiffCaches knows, at about 300 bytes each.
+const keptDiffs = 50_000
+
+// DiffCaches holds the last diffs of the Applications that were compared last. It is safe for concurrent use.
+type DiffCaches struct {
+	mu      sync.Mutex
+	caches  *simplelru.LRU[types.UID, sizedDiffs]
+	objects int
+}
+
+type sizedDiffs struct {
+	diffs   *compare.DiffCache
+	objects int
+}
 
 // NewDiffCaches returns empty DiffCaches.
 func NewDiffCaches() *DiffCaches {
-	const applications = 32
-	caches, _ := lru.New[types.UID, *compare.DiffCache](applications) // It fails only for a size below one.
-	return caches
+	d := new(DiffCaches)
+	d.caches, _ = simplelru.NewLRU(math.MaxInt, func(_ types.UID, c sizedDiffs) { d.objects -= c.objects }) // It fails only for a size below one.
+	return d
 }
 
-// diffCacheOf returns a DiffCache that lasts as long as the subject. It lasts longer for a large slice, since
-// the state cache then gives the same objects again.
-func (e *Evaluator) diffCacheOf(s *Subject, live compare.Live) *compare.DiffCache {
-	if s.diffs != nil {
-		return s.diffs
+// take returns an Application's cache, and makes room for that many objects in it. With anew it is empty.
+func (d *DiffCaches) take(app types.UID, objects int, anew bool) *compare.DiffCache {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	kept, ok := d.caches.Peek(app)
+	if d.caches.Remove(app); !ok || anew {
+		kept.diffs = new(compare.DiffCache)
 	}
-	s.diffs = new(compare.DiffCache)
-	if e.DiffCaches != nil && len(live.Objects) >= statecache.LargeSlice {
-		if kept, ok := e.DiffCaches.Get(s.App.UID); ok {
-			s.diffs = kept
-		}
-		e.DiffCaches.Add(s.App.UID, s.diffs)
+	kept.objects = objects + 1 // One with no objects takes room too.
+	d.caches.Add(app, kept)
+	for d.objects += kept.objects; d.objects > keptDiffs; {
+		d.caches.RemoveOldest()
+	}
+	return kept.diffs
+}
+
+// diffCacheOf returns a DiffCache that lasts at least as long as the subject. A hard refresh trusts no earlier diff.
+func (e *Evaluator) diffCacheOf(s *Subject, objects int) *compare.DiffCache {
+	switch {
+	case s.diffs != nil:
+	case e.DiffCaches == nil:
+		s.diffs = new(compare.DiffCache)
+	default:
+		s.diffs = e.DiffCaches.take(s.App.UID, objects, s.Rerender.Hard)
 	}
 	return s.diffs
 }

@@ -32,7 +32,7 @@ type Evaluator struct {
 	Live LiveState
 	// Cache, if not nil, lets workers share the verdicts of dry runs.
 	Cache *cache.Cache
-	// DiffCaches, if not nil, spares large Applications the diffs of the objects that have not changed.
+	// DiffCaches, if not nil, spares the diffs of the objects that have not changed.
 	DiffCaches *DiffCaches
 	// Impersonate makes dry runs as the service account of the Application's syncs, if it has one.
 	Impersonate bool
@@ -247,7 +247,7 @@ func (e *Evaluator) checkSources(ctx context.Context, s *Subject, v Version) err
 func (e *Evaluator) Compare(ctx context.Context, s *Subject, desired *compare.Desired, live *statecache.Slice) *compare.Result {
 	s.step("compare", s.Cluster.Server, len(live.Live.Objects))
 	known := live.Live
-	known.Verdicts, known.Diffs = e.verdictStore(s), e.diffCacheOf(s, known)
+	known.Verdicts, known.Diffs = e.verdictStore(s), e.diffCacheOf(s, max(len(known.Objects), len(desired.Keys())))
 	return s.Rules.Compare(ctx, desired, known, e.DryRunner(ctx, s))
 }
 
