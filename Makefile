@@ -8,6 +8,8 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 TEST := go test -count=1 -timeout=20m $(TESTFLAGS)
+# Blowfish shares nothing, and under the detector each of a chart's bcrypt hashes would take a second.
+RACE := -race -gcflags=golang.org/x/crypto/blowfish=-race=false
 
 .PHONY: help bench build chaos differential soak tools lint test test-release test-upgrade dist image demo dev generate servers
 
@@ -42,7 +44,7 @@ test: servers ## Run unit and integration tests (PKG=./queue/... and TESTFLAGS='
 	rest=$$(echo "$$all" | grep -vxF "$${race:-none}"); \
 	case $$rest in */integration*) go build -ldflags=-w -o bin/test/ ./cmd/... || exit; export OARS_BIN='$(CURDIR)/bin/test';; esac; \
 	if [ -n "$$rest" ]; then echo "==> Testing"; $(TEST) -p 3 $$rest || status=1; fi; \
-	if [ -n "$$race" ]; then echo "==> Testing with the race detector"; CGO_ENABLED=1 $(TEST) -p 4 -race $$race || status=1; fi; \
+	if [ -n "$$race" ]; then echo "==> Testing with the race detector"; CGO_ENABLED=1 $(TEST) -p 4 $(RACE) $$race || status=1; fi; \
 	exit $$status
 
 test-release: servers ## Test the chart, the image, an archive and the dashboard, on Linux (TESTFLAGS='-run X' narrows it)
