@@ -14,6 +14,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
+	"github.com/oars-cd/oars/internal/testbed/stack"
 )
 
 // generating draws one value for a hook and two waves, and counts the ConfigMaps that lookup sees.
@@ -220,6 +221,33 @@ func TestAnUnmarkedPasswordOutlastsAPruneWithNoHistory(t *testing.T) {
 			assert.Equal(t, before.Data, left.Items[len(tc.held)-1].Data)
 		})
 	}
+}
+
+func TestAPasswordThatIsSetWhileThePruneWaitsIsHeld(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.RevisionHistoryLimit = new(int64)
+	secret := func(name string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}, stringData: {password: from-git}}"
+	}
+	s.deploy(files{
+		"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "templates/a.yaml": configMap("a", "1"),
+		"templates/edited.yaml": secret("edited"), "templates/plain.yaml": secret("plain"),
+	})
+	s.push(files{"templates/edited.yaml": "# gone", "templates/plain.yaml": "# gone", "templates/job.yaml": hook("PreSync", "migrate")})
+	s.waitJob("migrate")
+
+	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
+	_, err := secrets.Patch(s.ctx(), "edited", types.MergePatchType, []byte(`{"stringData": {"password": "found nowhere else"}}`), metav1.PatchOptions{})
+	s.must(err)
+	s.markReady(stack.Jobs, "migrate")
+	s.operation("the sync", func(state *api.OperationState) bool { return !state.Active() })
+
+	left, err := secrets.List(s.ctx(), metav1.ListOptions{})
+	s.must(err)
+	left.Items = slices.DeleteFunc(left.Items, func(secret corev1.Secret) bool { return secret.DeletionTimestamp != nil })
+	require.Len(t, left.Items, 1)
+	assert.Equal(t, "found nowhere else", string(left.Items[0].Data["password"]))
+	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "/edited is held")
 }
 
 func TestAPasswordFromASyncThatTheStatusForgotIsHeld(t *testing.T) {

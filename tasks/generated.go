@@ -32,8 +32,8 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, a *attempt)
 	for _, item := range a.Result.Items {
 		switch {
 		case !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live):
-		case guard.NotedPlain(op, item.Key), found.OperationState != nil && guard.NotedPlain(&found.OperationState.Operation, item.Key):
-			guard.NotePlain(op, item.Key)
+		case guard.NotedPlain(op, item.Live), found.OperationState != nil && guard.NotedPlain(&found.OperationState.Operation, item.Live):
+			guard.NotePlain(op, item.Live)
 		default:
 			secrets = append(secrets, item)
 		}
@@ -51,7 +51,7 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, a *attempt)
 		origin := past.Origin(item.Live)
 		plain := origin == guard.Plain || origin == guard.Unaccounted && !doubt
 		if plain && !hold.HistoryIsCurrent(found) {
-			guard.NotePlain(op, item.Key)
+			guard.NotePlain(op, item.Live)
 		}
 		return plain
 	})

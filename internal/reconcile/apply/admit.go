@@ -3,6 +3,7 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -46,7 +47,12 @@ func (r deletionRules) confirm(d plan.Deletion, live *unstructured.Unstructured)
 		if !owned || d.Cause == plan.Prune && hook.IsHook(live) {
 			return skipError("ignored (no longer managed by this application)")
 		}
-		return r.protection(d.Cause, live)
+		verdict := r.protection(d.Cause, live)
+		if verdict == nil && d.Cause == plan.Prune && d.Key().IsSecret() && !reflect.DeepEqual(live.Object["data"], d.Live.Object["data"]) {
+			// Whether Git can bring a Secret back was judged by the values that were compared.
+			return waitFor("a new comparison of", d.Key())
+		}
+		return verdict
 	}
 	if live.GetUID() != d.Live.GetUID() || plan.StampOf(live) != plan.StampOf(d.Live) {
 		return waitFor("a new comparison of", d.Key())

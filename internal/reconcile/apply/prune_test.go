@@ -94,6 +94,23 @@ func TestPruneWaitsForAFreshApproval(t *testing.T) {
 	require.Nil(t, f.get("ConfigMap", "old"))
 }
 
+func TestASecretIsPrunedOnlyWithTheValuesThatWereCompared(t *testing.T) {
+	f := setup(t)
+	f.sync(options(), "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: from-git}}")
+	f.start(pruning())
+	stale := f.compare()
+	f.patch("Secret", "db", "stringData: {password: by-hand}")
+	outcome := f.stepWith(stale)
+	require.Contains(t, outcome.Message, "a new comparison")
+	require.True(t, outcome.Again)
+	require.NotNil(t, f.get("Secret", "db"))
+
+	stale = f.compare()
+	f.patch("Secret", "db", "metadata: {labels: {a: b}}")
+	require.Equal(t, api.PhaseSucceeded, f.stepWith(stale).Phase)
+	require.Nil(t, f.get("Secret", "db"))
+}
+
 func TestPruneOrder(t *testing.T) {
 	f := setup(t)
 	f.sync(options(), configMap("first", ""), configMap("second", "", "sync-wave=1"))

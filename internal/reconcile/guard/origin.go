@@ -52,20 +52,25 @@ func (p Past) Origin(secret *unstructured.Unstructured) Origin {
 	return origin
 }
 
-// NotePlain records in an operation that a Secret is Plain, for its later steps and the operation after it.
-func NotePlain(op *api.Operation, secret api.Key) {
-	if !NotedPlain(op, secret) {
-		op.Info = append(slices.Clip(op.Info), plainNote(secret))
+// NotePlain records in an operation that a live Secret is Plain, for its later steps and the operation after it.
+func NotePlain(op *api.Operation, secret *unstructured.Unstructured) {
+	if NotedPlain(op, secret) {
+		return
 	}
+	note := plainNote(secret)
+	anyVersion := strings.TrimSuffix(note.Value, secret.GetResourceVersion())
+	op.Info = append(slices.DeleteFunc(slices.Clone(op.Info), func(old api.NameValue) bool {
+		return old.Name == note.Name && strings.HasPrefix(old.Value, anyVersion)
+	}), note)
 }
 
-// NotedPlain reports whether NotePlain has recorded a Secret.
-func NotedPlain(op *api.Operation, secret api.Key) bool {
+// NotedPlain reports whether NotePlain has recorded a Secret, and nobody has written it since.
+func NotedPlain(op *api.Operation, secret *unstructured.Unstructured) bool {
 	return slices.Contains(op.Info, plainNote(secret))
 }
 
-func plainNote(secret api.Key) api.NameValue {
-	return api.NameValue{Name: "oars/plain-secret", Value: secret.Namespace + "/" + secret.Name}
+func plainNote(secret *unstructured.Unstructured) api.NameValue {
+	return api.NameValue{Name: "oars/plain-secret", Value: secret.GetNamespace() + "/" + secret.GetName() + "@" + secret.GetResourceVersion()}
 }
 
 // MayGenerate reports whether any of these tools can draw a random value.
