@@ -131,6 +131,8 @@ func TestValuesPastTheLimitAreRefusedUnread(t *testing.T) {
 	require.EqualError(t, err, "big.yaml is larger than 8 MiB, the limit for a file of values")
 	_, err = PublishedValues("big.yaml", data)
 	require.ErrorContains(t, err, "larger than 8 MiB")
+	_, err = Values("big.yaml", []byte("a: &a "+strings.Repeat("x", maxValuesSize/8)+"\nb: ["+strings.Repeat("*a, ", 8)+"]"))
+	require.EqualError(t, err, "big.yaml, with its aliases expanded, is larger than 8 MiB, the limit for a file of values")
 }
 
 func TestValues(t *testing.T) {

@@ -27,7 +27,12 @@ func values(file string, data []byte, harms func(repeat) bool) (map[string]any, 
 	if len(data) > maxValuesSize {
 		return nil, fmt.Errorf("%s is %w", file, ErrValuesSize)
 	}
-	return merged(file, data, &converter{floats: true}, harms)
+	c := &converter{floats: true}
+	all, err := merged(file, data, c, harms)
+	if err == nil && c.size > maxValuesSize {
+		return nil, fmt.Errorf("%s, with its aliases expanded, is %w", file, ErrValuesSize)
+	}
+	return all, err
 }
 
 // Map reads a file of settings, such as a kustomization, whose documents are maps.
