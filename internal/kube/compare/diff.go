@@ -20,7 +20,7 @@ type difference struct {
 	field             string
 	latent, unwatched bool
 	staleKeys, added  []string
-	// fleeting says that it rests on the server's word or on the Application's status, so no DiffCache may keep it.
+	// fleeting says that it rests on the server's word, the Application's status or the time, so no DiffCache may keep it.
 	fleeting bool
 }
 
@@ -71,7 +71,7 @@ func (c *comparison) diff(ctx context.Context, t *target, live *unstructured.Uns
 	if found, err = f.judge(ctx); err != nil {
 		return difference{}, err
 	}
-	found.added, found.fleeting = f.addedFields(), f.fleeting
+	found.added, found.fleeting = f.addedFields(), f.fleeting || f.ignored.timed()
 	if t.key.GroupKind() == kindSecret && optionsFor(c.subject.App, t.object, nil).Method != replaced {
 		found.staleKeys = staleKeys(f.pair, live.Object)
 		if found.field == "" && len(found.staleKeys) > 0 {

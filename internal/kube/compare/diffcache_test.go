@@ -49,6 +49,12 @@ func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	expect("no change", 0, api.OutOfSync)
 	s.subject.App.Spec.IgnoreDifferences = []api.IgnoreDifference{{Kind: "ConfigMap", Name: "a", JSONPointers: []string{"/data/a"}}}
 	expect("a change to the spec", 3, api.Synced)
+	ignore := &s.subject.App.Spec.IgnoreDifferences[0]
+	ignore.JQPathExpressions = []string{"select(now < 0) | .data"}
+	expect("another change to the spec", 3, api.Synced)
+	expect("the time has moved on", 1, api.Synced)
+	ignore.JQPathExpressions = nil
+	expect("another change to the spec", 3, api.Synced)
 	rules = NewRules(s.settings)
 	expect("a change to the settings", 3, api.Synced)
 	manifests[1] = manifest("v1", "ConfigMap", "b", "data: {a: next}")
@@ -83,6 +89,8 @@ func TestOnlyWhatChangedHasItsHealthCheckedAgain(t *testing.T) {
 	check(`return {status = obj.data.a == "second-password" and "Degraded" or "Healthy", message = "got second-password"}`)
 	expect("the start", 3)
 	expect("no change", 0)
+	objects[1] = objects[1].DeepCopy()
+	expect("reading an object again", 0)
 	objects[0] = edited(t, objects[0], "/data/a", "second-password")
 	expect("an edit", 1)
 	manifests[2] = manifest("v1", "Secret", "db", "stringData: {password: second-password}")

@@ -32,6 +32,7 @@ const (
 var (
 	plainQuery = regexp.MustCompile(`^(?:` + jqStep + `)+$`)
 	plainStep  = regexp.MustCompile(jqStep)
+	usesClock  = regexp.MustCompile(`\bnow\b`)
 )
 
 // selector picks fields in the three ways that ignoreDifferences offers.
@@ -117,6 +118,11 @@ func (s selector) String() string {
 		sources[i] = q.source
 	}
 	return fmt.Sprintf("%q %q %q", s.pointers, sources, s.managers)
+}
+
+// timed reports whether the selector can pick other fields while the object stays the same.
+func (s selector) timed() bool {
+	return slices.ContainsFunc(s.queries, func(q query) bool { return usesClock.MatchString(q.source) })
 }
 
 // add skips a pointer with no leading slash, which selects nothing in Argo CD either. Refusing one

@@ -10,8 +10,12 @@ import (
 	"github.com/oars-cd/oars/internal/kube/compare"
 )
 
-// keptDiffs bounds the objects that DiffCaches knows, at about 300 bytes each.
-const keptDiffs = 50_000
+const (
+	// keptDiffs bounds the objects that DiffCaches knows, at about 300 bytes each.
+	keptDiffs = 50_000
+	// emptyDiffs is the size of an Application's cache before its first object, in objects.
+	emptyDiffs = 5
+)
 
 // DiffCaches holds the last diffs of the Applications that were compared last. It is safe for concurrent use.
 type DiffCaches struct {
@@ -40,7 +44,7 @@ func (d *DiffCaches) take(app types.UID, objects int, anew bool) *compare.DiffCa
 	if d.caches.Remove(app); !ok || anew {
 		kept.diffs = new(compare.DiffCache)
 	}
-	kept.objects = objects + 1 // One with no objects takes room too.
+	kept.objects = objects + emptyDiffs
 	d.caches.Add(app, kept)
 	for d.objects += kept.objects; d.objects > keptDiffs; {
 		d.caches.RemoveOldest()
