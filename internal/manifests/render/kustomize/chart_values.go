@@ -102,7 +102,7 @@ func withInline(file valuesFile, entry types.HelmChart) (map[string]any, error) 
 	default:
 		return nil, fmt.Errorf("valuesMerge %q is not one of merge, override and replace", entry.ValuesMerge)
 	}
-	if merged, err := mergeAsKustomize(file.data, inline, inlineWins); err == nil || errors.Is(err, manifest.ErrValuesSize) {
+	if merged, err := mergeAsKustomize(file.data, inline, inlineWins); err == nil || manifest.IsTooLarge(err) {
 		return merged, err
 	}
 	// Kustomize cannot merge with an empty file, or a list with a map. Helm can.

@@ -180,7 +180,7 @@ func linesBefore(text []byte, sought string) int {
 // IsTooLarge reports whether an error is that of a limit on size, aliases or nesting.
 func IsTooLarge(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Cause == causeAliases || e.Cause == causeDepth || strings.Contains(e.Cause, causeTooLarge))
+	return ok && (e.Cause == causeAliases || e.Cause == causeDepth || e.Cause == causeValuesSize || strings.Contains(e.Cause, causeTooLarge))
 }
 
 // IsMisindented reports whether an error is about a key that is indented with no-break spaces.

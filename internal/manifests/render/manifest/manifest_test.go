@@ -128,11 +128,12 @@ func TestFoundFiles(t *testing.T) {
 func TestValuesPastTheLimitAreRefusedUnread(t *testing.T) {
 	data := []byte("[" + strings.Repeat(" ", maxValuesSize))
 	_, err := Values("big.yaml", data)
-	require.EqualError(t, err, "big.yaml is larger than 8 MiB, the limit for a file of values")
+	require.EqualError(t, err, "big.yaml, line 1: it is larger than 8 MiB, the limit for a file of values with its aliases expanded")
+	require.True(t, IsTooLarge(err), "or the file is parsed after all, for values to hide in the message")
 	_, err = PublishedValues("big.yaml", data)
 	require.ErrorContains(t, err, "larger than 8 MiB")
 	_, err = Values("big.yaml", []byte("a: &a "+strings.Repeat("x", maxValuesSize/8)+"\nb: ["+strings.Repeat("*a, ", 8)+"]"))
-	require.EqualError(t, err, "big.yaml, with its aliases expanded, is larger than 8 MiB, the limit for a file of values")
+	require.ErrorContains(t, err, "larger than 8 MiB")
 }
 
 func TestValues(t *testing.T) {

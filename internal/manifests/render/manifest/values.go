@@ -1,16 +1,12 @@
 package manifest
 
-import (
-	"fmt"
-	"maps"
-)
+import "maps"
 
 // maxValuesSize is below MaxSize, since Helm copies values several times over. Dense values of this size
 // already take most of the memory that renders have by default.
 const maxValuesSize = 8 << 20
 
-// ErrValuesSize refuses values that are past the limit.
-var ErrValuesSize = fmt.Errorf("larger than %d MiB, the limit for a file of values", maxValuesSize>>20)
+const causeValuesSize = "it is larger than 8 MiB, the limit for a file of values with its aliases expanded"
 
 // Values reads a Helm values file. Later documents are merged over earlier ones, and all numbers
 // are float64, as in Helm.
@@ -25,12 +21,12 @@ func PublishedValues(file string, data []byte) (map[string]any, error) {
 
 func values(file string, data []byte, harms func(repeat) bool) (map[string]any, error) {
 	if len(data) > maxValuesSize {
-		return nil, fmt.Errorf("%s is %w", file, ErrValuesSize)
+		return nil, &Error{file, 1, causeValuesSize}
 	}
 	c := &converter{floats: true}
 	all, err := merged(file, data, c, harms)
 	if err == nil && c.size > maxValuesSize {
-		return nil, fmt.Errorf("%s, with its aliases expanded, is %w", file, ErrValuesSize)
+		return nil, &Error{file, 1, causeValuesSize}
 	}
 	return all, err
 }
