@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oars-cd/oars/internal/store/redisconn"
 )
 
 // DefaultLease is the lease when Options gives none.
@@ -51,10 +53,7 @@ type Queue struct {
 	followers []*follower
 }
 
-var (
-	errNoContact = errors.New("no contact with Redis yet")
-	errFull      = errors.New("it is full, and refuses writes until its maxmemory is raised")
-)
+var errNoContact = errors.New("no contact with Redis yet")
 
 // New returns a Queue. It does no I/O.
 func New(opts Options) *Queue {
@@ -113,11 +112,8 @@ func (q *Queue) heldUntil() time.Time {
 
 // noteContact records how a periodic write went, and logs changes only.
 func (q *Queue) noteContact(err error) {
-	if redis.IsOOMError(err) {
-		err = errFull
-	}
 	if err != nil {
-		err = fmt.Errorf("writing to Redis: %w", err)
+		err = fmt.Errorf("writing to Redis: %w", redisconn.Explain(err))
 	}
 	q.mu.Lock()
 	before := q.trouble

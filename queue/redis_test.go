@@ -10,6 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/oars-cd/oars/internal/store/redisconn"
 )
 
 func TestNothingIsClaimedInTheHoldOfANewRedis(t *testing.T) {
@@ -100,7 +102,7 @@ func TestOutOfMemory(t *testing.T) {
 
 	require.NoError(t, r.redis.ConfigSet(ctx, "maxmemory", "1").Err())
 	require.Error(t, r.Trigger(ctx, Trigger{App: "ns/refused"}))
-	eventually(t, "the cause", func() bool { return errors.Is(w.Ready(), errFull) })
+	eventually(t, "the cause", func() bool { return errors.Is(w.Ready(), redisconn.ErrFull) })
 	receive(t, first.context().Done())
 	require.ErrorIs(t, context.Cause(first.context()), ErrLeaseLost)
 	require.NoError(t, w.Alive())

@@ -131,8 +131,8 @@ Leader:       none
 Queue:        0 running, 0 parked, 0 waiting
 Workers:      none
 `},
-		"Redis is full": {overview{Report: &report.Status{Halted: "writing to Redis: it is full", Workers: []queue.WorkerInfo{}}}, `
-Halted:       writing to Redis: it is full
+		"Redis is full": {overview{Report: &report.Status{Halted: "Redis is full", Workers: []queue.WorkerInfo{}}}, `
+Halted:       Redis is full
 Workers:      not known, since they report through Redis
 `},
 	} {

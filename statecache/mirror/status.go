@@ -9,6 +9,7 @@ import (
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/kube/cluster"
+	"github.com/oars-cd/oars/internal/store/redisconn"
 	"github.com/oars-cd/oars/statecache/internal/protocol"
 )
 
@@ -57,7 +58,7 @@ func (m *Mirror) Status() Status {
 		status.Error = (*err).Error()
 	}
 	if last.err != nil {
-		status.Error = last.err.Error()
+		status.Error = redisconn.Explain(last.err).Error()
 	}
 
 	st := m.store
