@@ -2,8 +2,7 @@ package redisconn
 
 import (
 	"errors"
-
-	"github.com/redis/go-redis/v9"
+	"strings"
 )
 
 // ErrFull stands for Redis' own words, which name a script and not the remedy.
@@ -11,7 +10,8 @@ var ErrFull = errors.New("the memory of Redis is full, so it refuses writes unti
 
 // Explain turns a refusal for lack of memory into ErrFull, and returns any other error as it is.
 func Explain(err error) error {
-	if redis.IsOOMError(err) {
+	// Before Redis 7, the refusal of a script has these words in its middle.
+	if err != nil && strings.Contains(err.Error(), "OOM command not allowed") {
 		return ErrFull
 	}
 	return err
