@@ -91,7 +91,7 @@ func transports(config *rest.Config) (*http.Transport, http.RoundTripper, error)
 	if options.Transport != nil {
 		gate.next = options.Transport
 	}
-	chain, err := transport.HTTPWrappersForConfig(options, gate)
+	chain, err := transport.HTTPWrappersForConfig(options, &sharedDial{next: gate})
 	if config.ExecProvider != nil {
 		chain = detached{chain}
 	}
