@@ -237,8 +237,10 @@ func TestAPasswordThatIsSetWhileThePruneWaitsIsHeld(t *testing.T) {
 	s.waitJob("migrate")
 
 	secrets := s.Kube.Client.CoreV1().Secrets(s.name)
-	_, err := secrets.Patch(s.ctx(), "edited", types.MergePatchType, []byte(`{"stringData": {"password": "found nowhere else"}}`), metav1.PatchOptions{})
-	s.must(err)
+	for _, write := range [][2]string{{"plain", `{"metadata": {"labels": {"a": "b"}}}`}, {"edited", `{"stringData": {"password": "found nowhere else"}}`}} {
+		_, err := secrets.Patch(s.ctx(), write[0], types.MergePatchType, []byte(write[1]), metav1.PatchOptions{})
+		s.must(err)
+	}
 	s.markReady(stack.Jobs, "migrate")
 	s.operation("the sync", func(state *api.OperationState) bool { return !state.Active() })
 

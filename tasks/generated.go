@@ -30,11 +30,12 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, a *attempt)
 	found := &t.writer.Found().Status
 	var secrets []compare.Item
 	for _, item := range a.Result.Items {
-		switch {
-		case !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live):
-		case guard.NotedPlain(op, item.Live), found.OperationState != nil && guard.NotedPlain(&found.OperationState.Operation, item.Live):
-			guard.NotePlain(op, item.Live)
-		default:
+		if !item.Key.IsSecret() || !item.Prunable || item.Kept || item.Live.GetDeletionTimestamp() != nil || guard.IsGenerated(item.Live) {
+			continue
+		}
+		if note := guard.PlainNoteOf(item.Live, t.opts.Sealer); note.In(op) || found.OperationState != nil && note.In(&found.OperationState.Operation) {
+			note.AddTo(op)
+		} else {
 			secrets = append(secrets, item)
 		}
 	}
@@ -51,7 +52,7 @@ func (t *task) markGenerated(ctx context.Context, op *api.Operation, a *attempt)
 		origin := past.Origin(item.Live)
 		plain := origin == guard.Plain || origin == guard.Unaccounted && !doubt
 		if plain && !hold.HistoryIsCurrent(found) {
-			guard.NotePlain(op, item.Live)
+			guard.PlainNoteOf(item.Live, t.opts.Sealer).AddTo(op)
 		}
 		return plain
 	})

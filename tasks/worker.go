@@ -38,6 +38,7 @@ import (
 	"github.com/oars-cd/oars/internal/reconcile/operation"
 	"github.com/oars-cd/oars/internal/reconcile/status"
 	"github.com/oars-cd/oars/internal/store/cache"
+	"github.com/oars-cd/oars/internal/store/seal"
 	"github.com/oars-cd/oars/queue"
 	"github.com/oars-cd/oars/statecache"
 )
@@ -55,6 +56,7 @@ type Options struct {
 	Renderer         *render.Renderer
 	State            *statecache.Reader
 	Cache            *cache.Cache
+	Sealer           *seal.Sealer
 	Applier          *apply.Applier
 	Handover         *handover.Coordinator
 	Queue            *queue.Queue

@@ -143,7 +143,7 @@ func run(ctx context.Context, f *flags) error {
 	defer hydrator.Close()
 
 	worker := tasks.New(tasks.Options{
-		Fleet: p.Fleet, Applications: p.Applications, Settings: p.Settings, Clusters: p.Clusters, Queue: p.Queue, Events: p.Events,
+		Fleet: p.Fleet, Applications: p.Applications, Settings: p.Settings, Clusters: p.Clusters, Queue: p.Queue, Events: p.Events, Sealer: p.Sealer,
 		Pauses: p.Pauses, ArgoCDController: p.ArgoCDController, Sources: sources, Renderer: renderer, Handover: handover.New(p.Redis, p.Queue, sources, clock.RealClock{}),
 		State:   statecache.NewReader(statecache.ReaderOptions{Redis: p.Redis, Sealer: p.Sealer, Logger: p.Log, Registerer: p.Metrics}),
 		Applier: apply.New(apply.Options{Budget: guard.NewBudget(p.Redis), Logger: p.Log, Registerer: p.Metrics}),

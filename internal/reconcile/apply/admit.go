@@ -48,7 +48,7 @@ func (r deletionRules) confirm(d plan.Deletion, live *unstructured.Unstructured)
 			return skipError("ignored (no longer managed by this application)")
 		}
 		verdict := r.protection(d.Cause, live)
-		if verdict == nil && d.Cause == plan.Prune && d.Key().IsSecret() && !reflect.DeepEqual(live.Object["data"], d.Live.Object["data"]) {
+		if verdict == nil && d.Key().IsSecret() && !reflect.DeepEqual(live.Object["data"], d.Live.Object["data"]) {
 			// Whether Git can bring a Secret back was judged by the values that were compared.
 			return waitFor("a new comparison of", d.Key())
 		}

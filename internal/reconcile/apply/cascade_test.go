@@ -66,6 +66,17 @@ func TestWhatCascadeSpares(t *testing.T) {
 	require.ElementsMatch(t, []string{"GET protected", "GET moved", "GET unprunable", "DELETE unprunable"}, f.requests())
 }
 
+func TestCascadeDeletesASecretOnlyWithTheValuesThatWereCompared(t *testing.T) {
+	f := setup(t)
+	f.sync(options(), "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: from-git}}")
+	stale := f.live()
+	f.patch("Secret", "db", "stringData: {password: by-hand}")
+	f.deleteApp(api.FinalizerBackground)
+	require.Equal(t, "waiting for a new comparison of /Secret/db", f.cascadeWith(stale).Waiting)
+	require.True(t, f.intact("Secret", "db"))
+	require.True(t, f.cascade().Done)
+}
+
 func TestCascadeWaitsForAFreshApproval(t *testing.T) {
 	f := setup(t)
 	f.sync(options(), configMap("plain", "", "sync-wave=1"), configMap("precious", "", "sync-options=Delete=confirm"))

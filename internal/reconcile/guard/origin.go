@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/config/settings"
 	"github.com/oars-cd/oars/internal/kube/compare"
+	"github.com/oars-cd/oars/internal/store/seal"
 )
 
 // Origin says where the values of a Secret that has no mark came from.
@@ -52,26 +54,27 @@ func (p Past) Origin(secret *unstructured.Unstructured) Origin {
 	return origin
 }
 
-// NotePlain records in an operation that a live Secret is Plain, for its later steps and the operation after it.
-func NotePlain(op *api.Operation, secret *unstructured.Unstructured) {
-	if NotedPlain(op, secret) {
-		return
+// A PlainNote says that a Secret is Plain for as long as it keeps its values. It stands in an operation, for its
+// later steps and the operation after it.
+type PlainNote api.NameValue
+
+// PlainNoteOf returns the note for a live Secret. Its digest is keyed, since many can read an operation.
+func PlainNoteOf(secret *unstructured.Unstructured, sealer *seal.Sealer) PlainNote {
+	const name = "oars/plain-secret"
+	values, _ := json.Marshal(secret.Object["data"]) // It was decoded from JSON.
+	digest := sealer.Digest(name, string(secret.GetUID()), string(values))
+	return PlainNote{Name: name, Value: secret.GetNamespace() + "/" + secret.GetName() + "@" + digest}
+}
+
+// AddTo puts the note in an operation, unless it is there.
+func (n PlainNote) AddTo(op *api.Operation) {
+	if !n.In(op) {
+		op.Info = append(slices.Clip(op.Info), api.NameValue(n))
 	}
-	note := plainNote(secret)
-	anyVersion := strings.TrimSuffix(note.Value, secret.GetResourceVersion())
-	op.Info = append(slices.DeleteFunc(slices.Clone(op.Info), func(old api.NameValue) bool {
-		return old.Name == note.Name && strings.HasPrefix(old.Value, anyVersion)
-	}), note)
 }
 
-// NotedPlain reports whether NotePlain has recorded a Secret, and nobody has written it since.
-func NotedPlain(op *api.Operation, secret *unstructured.Unstructured) bool {
-	return slices.Contains(op.Info, plainNote(secret))
-}
-
-func plainNote(secret *unstructured.Unstructured) api.NameValue {
-	return api.NameValue{Name: "oars/plain-secret", Value: secret.GetNamespace() + "/" + secret.GetName() + "@" + secret.GetResourceVersion()}
-}
+// In reports whether an operation has the note.
+func (n PlainNote) In(op *api.Operation) bool { return slices.Contains(op.Info, api.NameValue(n)) }
 
 // MayGenerate reports whether any of these tools can draw a random value.
 func MayGenerate(s *settings.Settings, tools []api.SourceType) bool {
