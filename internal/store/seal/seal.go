@@ -2,7 +2,7 @@
 //
 // A value is bound to the place where it is stored, so one that is changed, or moved to another
 // key, fails to open. Callers treat that as a miss. The key lives in a Kubernetes Secret, and
-// replacing it costs only the time to fill Redis again.
+// replacing it loses nothing: Redis is filled again, and what a digest vouched for is judged afresh.
 package seal
 
 import (
