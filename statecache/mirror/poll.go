@@ -3,10 +3,16 @@ package mirror
 import (
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// pollEvery, with its jitter, is well below the time for which readers remember a worker's write.
-const pollEvery = 4 * time.Minute
+const (
+	// pollEvery, with its jitter, is well below the time for which readers remember a worker's write.
+	pollEvery = 4 * time.Minute
+	// pollTurns is over how many turns a mirror spreads its polls, so that they cost the same in every minute.
+	pollTurns = 16
+)
 
 // SpareWatches bounds the watches that the mirrors of a process keep on idle kinds: custom kinds with no
 // objects, in an API group that no Application targets. The other idle kinds are polled. Nil is no bound.
@@ -27,6 +33,9 @@ func (st *store) choosePolling(s *stream) bool {
 		case st.options.SpareWatches <- struct{}{}:
 			s.spare = true
 		default:
+			if !s.polled {
+				s.pollTurn, st.nextPollTurn = st.nextPollTurn, (st.nextPollTurn+1)%pollTurns
+			}
 			s.polled, s.failure, s.guard = true, nil, nil
 			st.checkStream(s, time.Now())
 			st.objects.stop(s)
@@ -38,6 +47,22 @@ func (st *store) choosePolling(s *stream) bool {
 		st.slices.answerWanted(s)
 	}
 	return false
+}
+
+// pollPause is the time between two turns.
+func (m *Mirror) pollPause() time.Duration { return wait.Jitter(m.pollEvery/pollTurns, 0.25) }
+
+// polledStreams returns the streams to list in a turn.
+func (st *store) polledStreams(turn int) []*stream {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	var due []*stream
+	for _, s := range st.objects.streams {
+		if s.polled && s.pollTurn == turn {
+			due = append(due, s)
+		}
+	}
+	return due
 }
 
 func (st *store) returnSpare(s *stream) {

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/oars-cd/oars/internal/watch"
 )
 
@@ -29,14 +27,14 @@ func (m *Mirror) startNeeded(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
-// startOthers starts the other streams a few at a time: each that is new, and now and then all that are polled.
+// startOthers starts the other streams a few at a time: each that is new, and each that is polled when its turn comes.
 func (m *Mirror) startOthers(ctx context.Context, running *sync.WaitGroup) {
 	m.options.HeadStart.wait(ctx)
 	m.store.setYielding(false)
 	listing := make(chan struct{}, otherPages)
-	poll := time.NewTimer(wait.Jitter(m.pollEvery, 0.25))
-	for polled := false; ; {
-		for _, s := range m.store.stoppedStreams(polled) {
+	poll := time.NewTimer(m.pollPause())
+	for due, turn := m.store.newStreams(), 0; ; {
+		for _, s := range due {
 			select {
 			case <-ctx.Done():
 				return
@@ -48,10 +46,10 @@ func (m *Mirror) startOthers(ctx context.Context, running *sync.WaitGroup) {
 		case <-ctx.Done():
 			return
 		case <-m.store.objects.added:
-			polled = false
+			due = m.store.newStreams()
 		case <-poll.C:
-			polled = true
-			poll.Reset(wait.Jitter(m.pollEvery, 0.25))
+			due, turn = m.store.polledStreams(turn), (turn+1)%pollTurns
+			poll.Reset(m.pollPause())
 		}
 	}
 }
@@ -86,15 +84,15 @@ func (st *store) takeNeeded() (toStart, toFetch []*stream) {
 	return toStart, toFetch
 }
 
-// stoppedStreams returns the streams that have never run, and with polled those too. Built-in kinds come
-// first, since they hold most descendants of what Applications target.
-func (st *store) stoppedStreams(polled bool) []*stream {
+// newStreams returns the streams that have never run. Built-in kinds come first, since they hold most
+// descendants of what Applications target.
+func (st *store) newStreams() []*stream {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	var builtIn, custom []*stream
 	for _, s := range st.objects.streams {
 		switch {
-		case st.objects.running[s] != nil, s.polled && !polled:
+		case st.objects.running[s] != nil, s.polled:
 		case isBuiltIn(s.scope.Group):
 			builtIn = append(builtIn, s)
 		default:

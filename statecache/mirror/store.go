@@ -40,6 +40,8 @@ type store struct {
 	// yielding is true while most listings wait for the HeadStart, and so cannot get anywhere.
 	yielding bool
 	stage    stage // of the last batch
+	// nextPollTurn is the turn for the next stream that comes to be polled.
+	nextPollTurn int
 }
 
 func newStore(options *Options, log *slog.Logger) *store {

@@ -58,7 +58,9 @@ type stream struct {
 	retired bool
 	// polled is true for an idle kind that has no watch, and spare for one that has taken a spare watch.
 	polled, spare bool
-	failure       error
+	// pollTurn is the turn in which a polled stream is listed.
+	pollTurn int
+	failure  error
 	// unknownReason is why the mirror cannot vouch for the stream, and unknownSince since when.
 	unknownReason string
 	unknownSince  time.Time
