@@ -169,6 +169,39 @@ func TestSlowJobWithNoPlaceMakesWay(t *testing.T) {
 	require.ErrorIs(t, <-ended, ErrHeavy)
 }
 
+func TestWhichJobMakesWay(t *testing.T) {
+	for name, c := range map[string]struct {
+		used          usage
+		long, waiting int32
+		moves         bool
+		want          error
+	}{
+		"a short one stays":             {used: usage{longJob - 1, largeJob - 1, largeInput - 1}, waiting: 1},
+		"a slow one moves":              {used: usage{running: longJob}, moves: true},
+		"one that has grown":            {used: usage{grown: largeJob}, moves: true},
+		"one that has read much":        {used: usage{read: largeInput}, moves: true},
+		"with no place it goes on":      {used: usage{read: largeInput}, long: maxLongJobs, waiting: 1},
+		"until twice that":              {used: usage{read: 2 * largeInput}, long: maxLongJobs, waiting: 1, want: ErrHeavy},
+		"and longer if no other awaits": {used: usage{read: 2 * largeInput}, long: maxLongJobs},
+	} {
+		pool := newPool(t, time.Hour)
+		require.NoError(t, pool.awaitSlot(t.Context()))
+		for range c.long {
+			pool.longSlots <- struct{}{}
+		}
+		pool.waiting.Store(c.waiting)
+		require.Equal(t, c.want, (&watch{pool: pool, slot: pool.slots}).makeWay(c.used), name)
+		require.Equal(t, c.moves, len(pool.slots) == 0, name)
+	}
+}
+
+func TestFilesGivenToAJobAreCounted(t *testing.T) {
+	w := &watch{pool: newPool(t, time.Hour)}
+	_, err := w.pool.run(t.Context(), w, job.Job{}, func(job.Question) (job.Answer, error) { return job.Answer{Data: []byte("a: b")}, nil })
+	require.NoError(t, err)
+	require.EqualValues(t, 4, w.read.Load())
+}
+
 func TestJobThatGotNoCPUMayPassAfterOthersInItsChild(t *testing.T) {
 	pool := newPool(t, time.Hour)
 	run(t, pool, "work")

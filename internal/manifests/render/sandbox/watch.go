@@ -12,10 +12,11 @@ import (
 
 const (
 	checkEvery = 20 * time.Millisecond
-	// A job stops holding up those that wait when it has run for longJob, or has grown by largeJob. If
-	// there is no place for another such job, it is stopped at twice that.
-	longJob  = time.Second / 2
-	largeJob = 64 << 20
+	// A job stops holding up those that wait when it has run for longJob, has grown by largeJob, or has read
+	// largeInput, which foretells both. If there is no place for another such job, it is stopped at twice that.
+	longJob    = time.Second / 2
+	largeJob   = 64 << 20
+	largeInput = 2 << 20
 	// startLimit bounds a child's start-up, which is not the job's fault and not counted against it.
 	startLimit = time.Minute
 	// maxGap is the most that one check counts for: a frozen process must not time its jobs out.
@@ -32,6 +33,19 @@ type watch struct {
 	// base is the child's memory before the job, and peak the most that it has had since.
 	base, peak int64
 	begun      atomic.Bool
+	// read counts the bytes of the files that the job has been given.
+	read atomic.Int64
+}
+
+// usage is what a job has taken so far.
+type usage struct {
+	running     time.Duration
+	grown, read int64
+}
+
+// reaches reports whether the job has taken so many times what makes a job long.
+func (u usage) reaches(times int64) bool {
+	return u.running >= time.Duration(times)*longJob || u.grown >= times*largeJob || u.read >= times*largeInput
 }
 
 func (w *watch) supervise(ctx context.Context, c *child, j job.Job, answer Answerer) (end message, refusal, err error) {
@@ -53,7 +67,9 @@ func (w *watch) supervise(ctx context.Context, c *child, j job.Job, answer Answe
 	}()
 	return c.converse(j, func(q job.Question) (job.Answer, error) {
 		w.begun.Store(true)
-		return answer(q)
+		a, err := answer(q)
+		w.read.Add(int64(len(a.Data)))
+		return a, err
 	})
 }
 
@@ -93,7 +109,12 @@ func (w *watch) check(c *child, running time.Duration) error {
 	if running > w.pool.options.Timeout {
 		return errTimeout
 	}
-	if w.slot != w.pool.slots || running < longJob && memory-w.base < largeJob {
+	return w.makeWay(usage{running: running, grown: memory - w.base, read: w.read.Load()})
+}
+
+// makeWay moves a long job out of the way of those that wait. It returns ErrHeavy if the job must stop for them.
+func (w *watch) makeWay(used usage) error {
+	if w.slot != w.pool.slots || !used.reaches(1) {
 		return nil
 	}
 	select {
@@ -101,7 +122,7 @@ func (w *watch) check(c *child, running time.Duration) error {
 		<-w.slot
 		w.slot = w.pool.longSlots
 	default:
-		if w.pool.waiting.Load() > 0 && (running > 2*longJob || memory-w.base > 2*largeJob) {
+		if w.pool.waiting.Load() > 0 && used.reaches(2) {
 			return ErrHeavy
 		}
 	}
