@@ -12,8 +12,9 @@ import (
 	"github.com/oars-cd/oars/internal/kube/cluster"
 )
 
-// parallelDryRuns is how many of one Application's objects the server is asked about at once.
-const parallelDryRuns = 16
+// parallelDryRuns is how many of one Application's objects the server is asked about at once. It is well above
+// the number that a sync writes at once, since a change is asked about both before and after it.
+const parallelDryRuns = 32
 
 // errVersionNotServed is the lot of a target in a version that its CRD has yet to gain.
 var errVersionNotServed = errors.New("the cluster does not serve this version of the kind")
