@@ -13,6 +13,43 @@ import (
 // empty, null or absent is one thing; a block such as syncPolicy.automated counts by being there.
 func Same[T any](a, b T) bool { return bytes.Equal(encode(a), encode(b)) }
 
+// SameStatus is Same for statuses. It does not encode their two lists of objects, which can be megabytes.
+func SameStatus(a, b Status) bool {
+	if !slices.EqualFunc(a.Resources, b.Resources, sameResource) || !slices.EqualFunc(a.results(), b.results(), sameResult) {
+		return false
+	}
+	return Same(a.withoutObjects(), b.withoutObjects())
+}
+
+func sameResource(a, b ResourceStatus) bool {
+	if a.Health != nil && b.Health != nil && *a.Health == *b.Health {
+		a.Health = b.Health
+	}
+	return a == b
+}
+
+func sameResult(a, b ResourceResult) bool {
+	return a.Key() == b.Key() && a.Version == b.Version && a.Status == b.Status && a.Message == b.Message &&
+		a.HookType == b.HookType && a.HookPhase == b.HookPhase && a.SyncPhase == b.SyncPhase && slices.Equal(a.Images, b.Images)
+}
+
+func (s *Status) results() []ResourceResult {
+	if s.OperationState == nil || s.OperationState.SyncResult == nil {
+		return nil
+	}
+	return s.OperationState.SyncResult.Resources
+}
+
+func (s *Status) withoutObjects() Status {
+	rest := *s
+	rest.Resources = nil
+	if s.results() != nil {
+		state, result := *s.OperationState, *s.OperationState.SyncResult
+		rest.OperationState, state.SyncResult, result.Resources = &state, &result, nil
+	}
+	return rest
+}
+
 // SameSources is Same for sources, in which an empty tool block also equals none.
 func SameSources(a, b []Source) bool {
 	return slices.EqualFunc(a, b, func(x, y Source) bool { return Same(x.Normalized(), y.Normalized()) })

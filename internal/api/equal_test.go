@@ -115,6 +115,36 @@ func TestEveryFieldOfASourceCounts(t *testing.T) {
 	}
 }
 
+func TestEveryFieldOfAStatusCounts(t *testing.T) {
+	// check clears one field at a time, in that block alone.
+	check := func(block func(*api.Status) any) {
+		whole := filled[api.Status](filler{})
+		for field := range reflect.TypeOf(block(&whole)).Elem().Fields() {
+			other := filled[api.Status](filler{})
+			require.True(t, api.SameStatus(whole, other))
+			reflect.ValueOf(block(&other)).Elem().FieldByIndex(field.Index).SetZero()
+			assert.False(t, api.SameStatus(whole, other) || api.SameStatus(other, whole), "%T: %s", block(&whole), field.Name)
+		}
+		assert.Equal(t, filled[api.Status](filler{}), whole, "comparing changed the status")
+	}
+	check(func(s *api.Status) any { return s })
+	check(func(s *api.Status) any { return &s.Resources[0] })
+	check(func(s *api.Status) any { return s.Resources[0].Health })
+	check(func(s *api.Status) any { return s.OperationState })
+	check(func(s *api.Status) any { return s.OperationState.SyncResult })
+	check(func(s *api.Status) any { return &s.OperationState.SyncResult.Resources[0] })
+}
+
+func TestSameStatusAgreesWithSame(t *testing.T) {
+	for seed := range uint64(500) {
+		spelled := func(spelling uint64) api.Status {
+			return filled[api.Status](filler{content: rand.New(rand.NewPCG(seed, 0)), spelling: rand.New(rand.NewPCG(seed, spelling))})
+		}
+		a, b := spelled(1), spelled(2)
+		require.Equal(t, api.Same(a, b), api.SameStatus(a, b), seed)
+	}
+}
+
 func TestEmptinessThatMeansSomething(t *testing.T) {
 	same := func(a, b string) bool {
 		sources := make([]api.Source, 2)

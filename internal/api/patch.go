@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -14,14 +12,12 @@ import (
 // (the API server drops null fields). So a patch applies to any version of the object, and a stale
 // one fails on its resourceVersion with a plain conflict.
 type change struct {
-	Op    string          `json:"op"`
-	Path  string          `json:"path"`
-	Value json.RawMessage `json:"value"`
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
 }
 
-func set[T any](path string, value T) change {
-	return change{Op: "add", Path: path, Value: encode(value)}
-}
+func set(path string, value any) change { return change{Op: "add", Path: path, Value: value} }
 
 func setFinalizers(finalizers []string) change { return set("/metadata/finalizers", finalizers) }
 
@@ -35,8 +31,8 @@ func diff(stored, next *Application) (changes []change) {
 	if !Same(stored.Operation, next.Operation) {
 		changes = append(changes, set("/operation", next.Operation))
 	}
-	if status := encode(next.Status); !bytes.Equal(encode(stored.Status), status) {
-		changes = append(changes, change{Op: "add", Path: "/status", Value: status})
+	if !SameStatus(stored.Status, next.Status) {
+		changes = append(changes, set("/status", next.Status))
 	}
 	return changes
 }

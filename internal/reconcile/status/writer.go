@@ -74,7 +74,7 @@ func (w *Writer) MarkReconciled(latest bool) {
 		w.AnswerRequest()
 		due = true
 	}
-	if due || latest && !api.Same(w.Stored.Status, *status) {
+	if due || latest && !api.SameStatus(w.Stored.Status, *status) {
 		status.ReconciledAt = api.Stamp(w.options.Clock.Now())
 	}
 }
