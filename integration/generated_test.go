@@ -274,6 +274,25 @@ func TestAPasswordFromASyncThatTheStatusForgotIsHeld(t *testing.T) {
 	assert.Nil(t, kept.DeletionTimestamp)
 }
 
+func TestDiffForeseesWhichUnmarkedSecretsAreHeld(t *testing.T) {
+	s := setup(t)
+	s.app.Spec.SyncPolicy.Automated.Prune, s.app.Spec.SyncPolicy.Automated.SelfHeal = false, false
+	s.deploy(files{
+		"Chart.yaml": "{apiVersion: v2, name: sample, version: 0.1.0}", "values.yaml": "names: [edited, plain]", "templates/a.yaml": configMap("a", "1"),
+		"templates/db.yaml": "{{ range .Values.names }}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ . }} }, stringData: {password: from-git}}\n{{ end }}",
+	})
+	_, err := s.Kube.Client.CoreV1().Secrets(s.name).Patch(s.ctx(), "edited", types.MergePatchType, []byte(`{"stringData": {"password": "found nowhere else"}}`), metav1.PatchOptions{})
+	s.must(err)
+	s.wait("the edit", func(app *api.Application) bool { return app.Status.Sync.Status == api.OutOfSync })
+
+	s.commit(files{"values.yaml": "names: []"})
+	assert.NotContains(t, s.oars(1, "diff APP", "/edited (held in an automated sync)", "/plain"), "/plain (held")
+
+	s.patchApp(`{"spec": {"syncPolicy": {"automated": {"prune": true}}}}`)
+	s.push(files{"templates/a.yaml": configMap("a", "2")})
+	assert.Equal(t, "Secret "+s.name+"/edited", guard.Holds(s.waitHolds(1))[0].Object)
+}
+
 func TestAPlainSecretThatOutlivedASyncIsPruned(t *testing.T) {
 	s := setup(t)
 	s.app.Spec.SyncPolicy.Automated.Prune = false

@@ -18,6 +18,7 @@ import (
 	"github.com/oars-cd/oars/internal/reconcile/apply"
 	"github.com/oars-cd/oars/internal/reconcile/evaluate"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
+	"github.com/oars-cd/oars/internal/reconcile/unmarked"
 )
 
 // preview is the answer of `oars diff`.
@@ -95,8 +96,27 @@ func (s *session) preview(ctx context.Context, app *api.Application, f diffFlags
 	if err != nil {
 		return preview{}, err
 	}
-	changes, err := s.changes(ctx, evaluator.Target(subject), e.Result)
+	target, err := s.guardedTarget(ctx, evaluator, subject, e)
+	if err != nil {
+		return preview{}, err
+	}
+	changes, err := s.changes(ctx, target, e.Result)
 	return preview{App: app.ID(), Revisions: version.Revisions, Changes: changes}, err
+}
+
+// guardedTarget returns a target that knows which Secrets a worker would mark as generated before it prunes.
+func (p *program) guardedTarget(ctx context.Context, evaluator *evaluate.Evaluator, subject *evaluate.Subject, e *evaluate.Evaluation) (apply.Target, error) {
+	history := unmarked.History{App: subject.App, Evaluator: evaluator, Subject: subject, Log: p.log}
+	_, generated, err := history.Judge(ctx, e, unmarked.ToPrune(e.Result))
+	if err != nil {
+		return apply.Target{}, fmt.Errorf("rendering a deployed revision, to tell whether a Secret's prune would be held: %w", err)
+	}
+	target := evaluator.Target(subject)
+	target.Generated = map[api.Key]bool{}
+	for _, item := range generated {
+		target.Generated[item.Key] = true
+	}
+	return target, nil
 }
 
 func (s *session) destination(c settings.Cluster, contextName string) (*cluster.Cluster, error) {

@@ -79,9 +79,15 @@ func (v *verifier) checkOnce(ctx context.Context, app *api.Application) []verify
 	status.SetComparison(compared, e, now)
 	sync := autosync.Forecast(compared, e.Result, now)
 	held := map[api.Key]string{}
-	for _, item := range e.Result.Items {
-		if item.Prunable && sync.Operation != nil {
-			held[item.Key] = heldBecause(ctx, evaluator.Target(subject), item)
+	if sync.Operation != nil && sync.Operation.Sync.Prune {
+		target, err := v.guardedTarget(ctx, &evaluator, subject, e)
+		if err != nil {
+			return unchecked(err)
+		}
+		for _, item := range e.Result.Items {
+			if item.Prunable {
+				held[item.Key] = heldBecause(ctx, target, item)
+			}
 		}
 	}
 	return verify.Application(app, verify.Outcome{Held: held,
