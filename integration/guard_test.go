@@ -136,6 +136,20 @@ func TestApprovalOfAnApplicationSetReachesItsApplications(t *testing.T) {
 	assert.Empty(t, s.claimUID("ledger"))
 }
 
+func TestAPersonDeletesDataAfterAParentsDeleteThatNeverLanded(t *testing.T) {
+	s := setup(t)
+	s.app.Finalizers = []string{api.FinalizerBackground}
+	app := s.deploy(files{"a.yaml": configMap("a", "1"), "ledger.yaml": claim("ledger", "ReadWriteOnce", "")})
+	s.bind("ledger")
+
+	// This is what a parent's worker leaves if it dies just before the delete.
+	s.patchApp(fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, api.AnnotationCascadeUnattended, app.UID))
+	s.refresh()
+	s.delete()
+	s.must(s.WaitAppGone(s.ctx(), s.name))
+	assert.Empty(t, s.claimUID("ledger"))
+}
+
 func TestBudgetHoldsUntilAPersonAnswers(t *testing.T) {
 	s := setupAlone(t, stack.Options{Kube: shared.Kube})
 	s.configure("argocd-cm", map[string]string{"oars.guard.budget": "0"})

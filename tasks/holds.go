@@ -73,6 +73,14 @@ func (t *task) recordDeletionHolds(found []guard.Hold, done bool) {
 	}
 }
 
+// dropUnusedDelegations removes what a parent wrote for a delete that has not landed. The write fails if it lands
+// after all, and the merge then keeps the annotations.
+func (t *task) dropUnusedDelegations() {
+	for _, annotation := range guard.UnusedDelegations(t.app) {
+		delete(t.app.Annotations, annotation)
+	}
+}
+
 // endPruneHolds is for an Application that is being deleted, whose cascade is judged afresh.
 func (t *task) endPruneHolds() {
 	guard.SetHolds(t.app, slices.DeleteFunc(guard.Holds(t.app), func(h guard.Hold) bool { return h.Reason != guard.Cascade && h.Answer != guard.Kept }), t.now())

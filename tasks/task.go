@@ -74,6 +74,7 @@ func (t *task) run(ctx context.Context) (err error) {
 	if err := t.read(ctx); err != nil {
 		return err
 	}
+	t.dropUnusedDelegations()
 	if err := t.validate(ctx); err != nil {
 		return err
 	}

@@ -110,6 +110,12 @@ func (g *gate) Delete(ctx context.Context, d plan.Deletion) (left *unstructured.
 			return nil, err
 		}
 	}
+	now, tried := s.applier.clock.Now(), false
+	defer func() {
+		if err != nil && tried {
+			g.withdraw(ctx, ref)
+		}
+	}()
 	for try := 1; ; try++ {
 		live, err := s.read(ctx, ref)
 		if err != nil {
@@ -131,7 +137,8 @@ func (g *gate) Delete(ctx context.Context, d plan.Deletion) (left *unstructured.
 					return nil, heldError{hold}
 				}
 			}
-			live, err = g.deleteVersion(ctx, ref, live, d.Cause)
+			tried = true
+			live, err = g.deleteVersion(ctx, ref, live, d.Cause, now)
 		}
 		if err == nil {
 			s.record(ref.key, live)
@@ -166,12 +173,12 @@ func (g *gate) Scale(ctx context.Context, live *unstructured.Unstructured, r req
 	return nil
 }
 
-func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructured.Unstructured, cause plan.Cause) (*unstructured.Unstructured, error) {
+func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructured.Unstructured, cause plan.Cause, now time.Time) (*unstructured.Unstructured, error) {
 	live, err := g.session.releaseVersion(ctx, ref, live)
 	if err != nil || live == nil || terminating(live) {
 		return live, err
 	}
-	if live, err = g.delegate(ctx, live, cause); err != nil {
+	if live, err = g.delegate(ctx, live, cause, now); err != nil {
 		return nil, err
 	}
 	uid, version := live.GetUID(), live.GetResourceVersion()
@@ -185,32 +192,6 @@ func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructu
 		return nil, err // a Status, or the object as it last was
 	}
 	return g.session.remaining(ctx, ref, answer.object)
-}
-
-// delegate tells the Applications that go with an object how that came about, and returns the object as that
-// leaves it.
-func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, cause plan.Cause) (*unstructured.Unstructured, error) {
-	delegations, err := g.guard.Delegations(ctx, live, g.rules.confirmed(cause, live))
-	if err != nil {
-		g.session.classify(err)
-		return nil, err
-	}
-	for _, d := range delegations {
-		if sameObject(d.Child, live) {
-			d.Child = live // An earlier patch may have changed its version.
-		}
-		if annotation(d.Child, d.Annotation) == d.Value {
-			continue
-		}
-		child, err := g.session.patchMetadata(ctx, d.Child, map[string]any{"annotations": map[string]any{d.Annotation: d.Value}})
-		if err != nil {
-			return nil, err
-		}
-		if sameObject(child, live) {
-			live = child
-		}
-	}
-	return live, nil
 }
 
 // remaining says what is left of an object after a reply. One that is terminating with no finalizer

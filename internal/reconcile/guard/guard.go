@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,14 +38,6 @@ func ForSync(inspector Inspector, budget *Budget, by api.Initiator) *Guard {
 // ForDeletion returns the Guard of one step of deleting the Application.
 func ForDeletion(inspector Inspector, budget *Budget) *Guard {
 	return newGuard(inspector, budget, DeletedUnattended(inspector.App))
-}
-
-// DeletedUnattended reports whether an Application's cascade must leave its data. Kubernetes does not say who
-// deleted it, so one that an ApplicationSet owns counts as deleted by that.
-func DeletedUnattended(app *api.Application) bool {
-	generated := slices.ContainsFunc(app.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == kindApplicationSet.Kind })
-	byParent, told := app.Annotations[api.AnnotationCascadeUnattended]
-	return (generated || told && byParent == string(app.UID)) && inherited(app) != Data
 }
 
 func newGuard(inspector Inspector, budget *Budget, unattended bool) *Guard {

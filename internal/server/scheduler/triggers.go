@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/oars-cd/oars/internal/api"
 	"github.com/oars-cd/oars/internal/reconcile/guard"
 	"github.com/oars-cd/oars/internal/store/reason"
 	"github.com/oars-cd/oars/queue"
 )
+
+// deleteLandsWithin keeps a task from undoing a parent's annotation while admission webhooks delay its delete.
+const deleteLandsWithin = 30 * time.Second
 
 // triggersFor says what a change to an Application calls for. Old is nil for one that is new to
 // Oars. A worker's own writes call for nothing, which is what lets an Application come to rest.
@@ -43,6 +47,11 @@ func triggersFor(old, app *api.Application) []queue.Trigger {
 	}
 	if app.DeletionTimestamp != nil && old.DeletionTimestamp == nil {
 		add(reason.Deletion, queue.Sync, "")
+	}
+	// This goes by state, since a task whose write meets a conflict leaves the annotations.
+	if len(guard.UnusedDelegations(app)) > 0 {
+		triggers = append(triggers, queue.Trigger{App: app.ID(), Reason: reason.Timer, Lane: queue.Refresh, After: deleteLandsWithin,
+			Detail: "its parent was about to delete it"})
 	}
 	return triggers
 }

@@ -65,6 +65,7 @@ func TestWhatAChangeTriggers(t *testing.T) {
 		"terminate":           {settled(request, running), settled(request, phase(api.PhaseTerminating)), []string{"operation in sync"}},
 		"a withdrawn request": {settled(request, running), settled(running), []string{"operation in sync"}},
 		"deletion":            {settled(), settled(remove), []string{"deletion in sync"}},
+		"a parent's delete":   {settled(), settled(annotate(api.AnnotationCascadeUnattended, "1")), []string{"timer in refresh"}},
 		"a recreation":        {settled(), settled(func(a *api.Application) { a.UID, a.Status = "2", api.Status{} }), []string{"spec in refresh"}},
 
 		"after a gap, at rest":  {nil, settled(), []string{"resync in resync"}},

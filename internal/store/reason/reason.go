@@ -38,7 +38,7 @@ const (
 const (
 	// Step is the next step of a sync or a deletion.
 	Step queue.Reason = "step"
-	// Timer is the end of a back-off, or a sync window that opens or closes.
+	// Timer is the end of a back-off, a sync window that opens or closes or, from the scheduler, a parent's delete that is overdue.
 	Timer queue.Reason = "timer"
 	// Resume is the end of a wait for a repository, a cluster, another writer or a handover.
 	Resume queue.Reason = "resume"
