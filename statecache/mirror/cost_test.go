@@ -72,10 +72,29 @@ func TestAMirrorAtRestLeavesOutEveryOtherHeartbeat(t *testing.T) {
 	assert.EqualValues(t, 10, writesInTenBeats(func() { g.put("ConfigMap", "root", "}", false) }), "with a change that can wait")
 }
 
-// countedConn counts the bytes that are read from it.
+// traffic counts the bytes of a client.
+type traffic struct{ read, written atomic.Int64 }
+
+func countedClient(b *bed) (*redis.Client, *traffic) {
+	counts, options := new(traffic), *b.client.Options()
+	options.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		return countedConn{conn, counts}, err
+	}
+	client := redis.NewClient(&options)
+	b.t.Cleanup(func() { _ = client.Close() })
+	return client, counts
+}
+
 type countedConn struct {
 	net.Conn
-	read *atomic.Int64
+	*traffic
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.written.Add(int64(n))
+	return n, err
 }
 
 func (c countedConn) Read(p []byte) (int, error) {
@@ -84,16 +103,41 @@ func (c countedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// The objects come ten to a write, as in a sync, so a write that grew with the slice would make the sum quadratic.
+// The script runs only the commands that it is sent, so bytes stand for Redis' work.
+func TestRedisWorkForOneApplicationIsLinear(t *testing.T) {
+	t.Parallel()
+	g := newTreeBed(t)
+	client, counts := countedClient(g.bed)
+	g.options.Redis = client
+	w := &writer{Mirror: g.Mirror, endHeadStart: func() {}}
+	g.put("ConfigMap", "root", "}", false)
+	w.step(t.Context(), true, g.now)
+
+	const objects = 2 * protocol.LargeSlice
+	bytesFor := func(group string) int64 {
+		before := counts.read.Load() + counts.written.Load()
+		for i := range objects {
+			name := fmt.Sprintf("%s-%04d", group, i)
+			g.put("ConfigMap", name, fmt.Sprintf(`, "annotations": {%q: "%s:/ConfigMap:%[2]s/%s"}}`, api.AnnotationTrackingID, g.name, name), false)
+			if i%10 == 9 {
+				g.now = g.now.Add(beatEvery)
+				w.step(t.Context(), true, g.now)
+			}
+		}
+		return counts.read.Load() + counts.written.Load() - before
+	}
+	first, second := bytesFor("a"), bytesFor("b")
+	t.Logf("%d bytes for each of the first objects, and %d for each of the next", first/objects, second/objects)
+	require.Greater(t, g.client.HLen(t.Context(), g.bed.keys.Slice(g.app)).Val(), int64(2*objects))
+	assert.Less(t, second, first*5/4)
+}
+
 func TestChangeToALargeSliceCostsThatObject(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
-	var read atomic.Int64
-	options := *b.client.Options()
-	options.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		return countedConn{conn, &read}, err
-	}
-	b.newReader(redis.NewClient(&options), 3*time.Second)
+	client, counts := countedClient(b)
+	b.newReader(client, 3*time.Second)
 	request := b.request()
 	request.Nodes = true
 	var objects []*unstructured.Unstructured
@@ -116,11 +160,11 @@ func TestChangeToALargeSliceCostsThatObject(t *testing.T) {
 	untouched := api.KeyOf(objects[1])
 	decoded := b.load(request).Live.Objects[untouched]
 	change("blue")
-	before := read.Load()
+	before := counts.read.Load()
 	loaded := b.load(request).Live.Objects
 	assert.Equal(t, byKey(objects...), loaded)
 	assert.Same(t, decoded, loaded[untouched], "it was decoded again")
-	assert.Less(t, read.Load()-before, int64(4000), "of about 100 KB")
+	assert.Less(t, counts.read.Load()-before, int64(4000), "of about 100 KB")
 
 	b.remove(objects[1])
 	objects, request.Inventory = slices.Delete(objects, 1, 2), slices.Delete(request.Inventory, 1, 2)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oars-cd/oars/internal/api"
+	"github.com/oars-cd/oars/internal/store/redisconn"
 	"github.com/oars-cd/oars/internal/store/seal"
 	"github.com/oars-cd/oars/queue"
 	"github.com/oars-cd/oars/statecache"
@@ -154,6 +155,24 @@ func TestRedisHoldsNoSecretAndSurvivesANewKey(t *testing.T) {
 	assert.Equal(t, byKey(secret), b.load(request).Live.Objects)
 	b.triggered(statecache.ReasonMirror, "began to serve")
 	b.borrow(request, secret)
+}
+
+func TestFullRedisIsNamedUntilItHasRoom(t *testing.T) {
+	t.Parallel()
+	b := newPrivateBed(t)
+	obj := b.create(b.marked(b.configMap("a")))
+	m, _ := b.mirror()
+
+	require.NoError(t, b.client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	var status Status
+	b.until("the mirror has given up", func() bool { status = m.Status(); return status.Error != "" })
+	assert.Equal(t, redisconn.ErrFull.Error(), status.Error)
+	assert.False(t, status.Fresh)
+
+	obj = b.patch(obj, `{data: {color: blue}}`)
+	require.NoError(t, b.client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	b.borrow(b.request(), obj)
+	b.until("the error has ended", func() bool { return m.Status().Error == "" })
 }
 
 func TestRedisIsLost(t *testing.T) {
