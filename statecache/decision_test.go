@@ -1,6 +1,8 @@
 package statecache
 
 import (
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -33,6 +35,35 @@ func TestCovers(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, covers(c.rec, protocol.Write{Version: c.version}), name)
 	}
+}
+
+func TestPlanTakesEachKeyOnce(t *testing.T) {
+	key := func(name string) api.Key { return api.Key{Kind: "Namespace", Name: name} }
+	request := Request{
+		Cluster: &cluster.Cluster{}, Discovery: &cluster.Discovery{},
+		Targets:   []Target{{Key: key("target")}, {Key: key("target")}},
+		Inventory: []api.Key{key("target"), key("listed")},
+	}
+	snap := &snapshot{
+		records: map[api.Key]protocol.Record{key("target"): {}, key("listed"): {}, key("marked"): {}},
+		writes:  map[api.Key]protocol.Write{key("target"): {}, key("marked"): {}, key("written"): {}},
+	}
+	assert.Equal(t, []read{{key: key("target")}, {key: key("listed")}, {key: key("marked")}, {key: key("written")}}, planLoad(request, snap).reads)
+}
+
+func TestPlanDoesNotCollectTheKeysOfTargets(t *testing.T) {
+	request := Request{Cluster: &cluster.Cluster{}, Discovery: &cluster.Discovery{}}
+	snap := &snapshot{head: &protocol.Head{}, records: map[api.Key]protocol.Record{}}
+	for i := range 5000 {
+		key := api.Key{Kind: "Namespace", Name: strconv.Itoa(i)}
+		request.Targets, request.Inventory = append(request.Targets, Target{Key: key}), append(request.Inventory, key)
+		snap.records[key] = protocol.Record{Answer: protocol.Absent}
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	planLoad(request, snap)
+	runtime.ReadMemStats(&after)
+	assert.Less(t, int(after.TotalAlloc-before.TotalAlloc)/len(request.Targets), 350, "bytes for each target, which the plan's two maps take")
 }
 
 func TestFailedDiscoveryIsNotAbsence(t *testing.T) {

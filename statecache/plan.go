@@ -2,6 +2,7 @@ package statecache
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -40,15 +41,28 @@ func planLoad(request Request, snap *snapshot) *plan {
 		unknown:  map[api.Key]error{},
 	}
 	for _, target := range request.Targets {
-		p.targets[target.Key] = target.Version
+		if _, repeated := p.targets[target.Key]; !repeated {
+			p.targets[target.Key] = target.Version
+			p.add(request, snap, target.Key)
+		}
 	}
-	keys := slices.Concat(keysIn(request.Targets), request.Inventory)
-	keys = slices.AppendSeq(slices.AppendSeq(keys, maps.Keys(snap.records)), maps.Keys(snap.writes))
-	slices.SortFunc(keys, api.Key.Compare)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range p.untargeted(slices.Values(request.Inventory), maps.Keys(snap.records), maps.Keys(snap.writes)) {
 		p.add(request, snap, key)
 	}
 	return p
+}
+
+// untargeted returns, in order and once each, the keys that are not targets.
+func (p *plan) untargeted(lists ...iter.Seq[api.Key]) (keys []api.Key) {
+	for _, list := range lists {
+		for key := range list {
+			if _, targeted := p.targets[key]; !targeted {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.SortFunc(keys, api.Key.Compare)
+	return slices.Compact(keys)
 }
 
 func (p *plan) add(request Request, snap *snapshot, key api.Key) {

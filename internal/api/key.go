@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,8 +42,15 @@ func (k Key) Describe() string {
 
 // Compare orders keys by group, kind, namespace and name.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Group, other.Group), cmp.Compare(k.Kind, other.Kind),
-		cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+	switch {
+	case k.Group != other.Group:
+		return strings.Compare(k.Group, other.Group)
+	case k.Kind != other.Kind:
+		return strings.Compare(k.Kind, other.Kind)
+	case k.Namespace != other.Namespace:
+		return strings.Compare(k.Namespace, other.Namespace)
+	}
+	return strings.Compare(k.Name, other.Name)
 }
 
 // MarshalText lets a Key be the key of a JSON object.

@@ -28,6 +28,20 @@ func compareCached(t *testing.T, s *scene, rules *Rules, cache *DiffCache, manif
 	return result
 }
 
+func TestOnlyObjectsWithoutATargetAreExaminedForPruning(t *testing.T) {
+	s := newScene(t)
+	live := []*unstructured.Unstructured{s.synced(configMap("a")), s.synced(configMap("b")), s.synced(configMap("old"))}
+	var asked []string
+	s.subject.Permits = func(key api.Key) error {
+		asked = append(asked, key.Name)
+		return nil
+	}
+	desired := s.prepare(configMap("a"), configMap("b"))
+	asked = nil
+	require.Equal(t, []string{"old"}, prunable(s.compare(desired, live...)))
+	require.Equal(t, []string{"old"}, asked)
+}
+
 func TestOnlyWhatChangedIsDiffedAgain(t *testing.T) {
 	s, cache := newScene(t), new(DiffCache)
 	rules := NewRules(s.settings)

@@ -1,7 +1,7 @@
 package compare
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +19,7 @@ func (r *Rules) Managed(s Subject, live Live) []Item {
 func (r *Rules) owned(s Subject, live Live) []Item {
 	var items []Item
 	own := r.inventoryOf(s.App)
-	for _, key := range r.distinct(s, live, nil) {
+	for _, key := range r.untargeted(s, live, nil) {
 		if obj := live.Objects[key]; r.Tracker.Owns(s.App.InstanceName(r.namespace), obj) && !own.foreign(key, obj) {
 			hook := roleOf(obj).hook
 			items = append(items, Item{Key: key, Live: obj, Hook: hook, Prunable: !hook})
@@ -32,9 +32,10 @@ func (r *Rules) visible(s Subject, key api.Key) bool {
 	return reaches(s, key) && !r.resources.Excluded(key.Group, key.Kind, s.Cluster.Server) && s.permits(key)
 }
 
-// distinct returns the sorted keys of the live objects that the Application may see. Of the keys
-// that one object has in several API groups it keeps the target's, else the one that its mark names.
-func (r *Rules) distinct(s Subject, live Live, targets map[api.Key]*target) []api.Key {
+// untargeted returns the sorted keys of the live objects that the Application may see, and that have no target
+// or that of a hook. Of the keys that one object has in several API groups only one counts: the target's, else
+// the one that its mark names, else the first.
+func (r *Rules) untargeted(s Subject, live Live, targets map[api.Key]*target) []api.Key {
 	claim := func(key api.Key) int {
 		switch {
 		case targets[key] != nil:
@@ -44,17 +45,27 @@ func (r *Rules) distinct(s Subject, live Live, targets map[api.Key]*target) []ap
 		}
 		return 0
 	}
-	keys := slices.SortedFunc(maps.Keys(live.Objects), api.Key.Compare)
-	keys = slices.DeleteFunc(keys, func(key api.Key) bool { return live.Objects[key] == nil })
-	best := make(map[types.UID]api.Key, len(keys))
-	for _, key := range keys {
-		uid := live.Objects[key].GetUID()
-		if rival, ok := best[uid]; !ok || claim(key) > claim(rival) {
-			best[uid] = key
+	var keys []api.Key
+	for key, obj := range live.Objects {
+		if t := targets[key]; obj != nil && (t == nil || t.role.hook) && r.visible(s, key) {
+			keys = append(keys, key)
 		}
 	}
+	if len(keys) == 0 {
+		return nil
+	}
+	best := make(map[types.UID]api.Key, len(live.Objects))
+	for key, obj := range live.Objects {
+		if obj == nil {
+			continue
+		}
+		if rival, ok := best[obj.GetUID()]; !ok || cmp.Or(claim(key)-claim(rival), rival.Compare(key)) > 0 {
+			best[obj.GetUID()] = key
+		}
+	}
+	slices.SortFunc(keys, api.Key.Compare)
 	return slices.DeleteFunc(keys, func(key api.Key) bool {
 		uid := live.Objects[key].GetUID()
-		return uid != "" && best[uid] != key || !r.visible(s, key)
+		return uid != "" && best[uid] != key
 	})
 }

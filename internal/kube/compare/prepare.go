@@ -58,7 +58,7 @@ func (r *Rules) Prepare(s Subject, objects []*unstructured.Unstructured, volatil
 		rules: r, subject: s, instance: s.App.InstanceName(r.namespace),
 		byKey: make(map[api.Key]*target, len(objects)), ignored: ignored,
 	}
-	scopes, counts := declaredScopes(objects), map[api.Key]int{}
+	scopes, repeats := declaredScopes(objects), map[api.Key]int{}
 	for i, obj := range objects {
 		if err := checkMetadata(obj); err != nil {
 			return nil, err
@@ -71,15 +71,18 @@ func (r *Rules) Prepare(s Subject, objects []*unstructured.Unstructured, volatil
 		d.finish(t, volatile[i])
 		d.targets = append(d.targets, t)
 		if t.key.Name != "" {
-			d.byKey[t.key] = prevailing(d.byKey[t.key], t)
-			counts[t.key]++
+			earlier := d.byKey[t.key]
+			if earlier != nil {
+				repeats[t.key]++
+			}
+			d.byKey[t.key] = prevailing(earlier, t)
 		}
 	}
-	d.targets = slices.DeleteFunc(d.targets, func(t *target) bool { return t.key.Name != "" && d.byKey[t.key] != t })
+	d.targets = slices.DeleteFunc(d.targets, func(t *target) bool { return repeats[t.key] > 0 && d.byKey[t.key] != t })
 	d.dropUnselected()
 	for _, t := range d.targets {
-		if counts[t.key] > 1 {
-			d.warn(api.RepeatedResourceWarning, "Resource %s appeared %d times among application resources.", t.key, counts[t.key])
+		if repeats[t.key] > 0 {
+			d.warn(api.RepeatedResourceWarning, "Resource %s appeared %d times among application resources.", t.key, repeats[t.key]+1)
 		}
 	}
 	return d, nil

@@ -12,12 +12,12 @@ import (
 func (c *comparison) addUntargeted(live Live) {
 	isForeign := c.rules.Foreign(c.subject.App)
 	var foreign []api.Key
-	for _, key := range c.rules.distinct(c.subject, live, c.byKey) {
+	for _, key := range c.rules.untargeted(c.subject, live, c.byKey) {
 		switch t, obj := c.byKey[key], live.Objects[key]; {
 		case t == nil && (c.unselected.Has(key) || !c.rules.Selects(c.subject.Cluster.Server, obj)):
 		case t == nil && isForeign(obj):
 			foreign = append(foreign, key)
-		case t == nil || t.role.hook:
+		default:
 			c.addSurplus(key, obj, t)
 		}
 	}

@@ -32,7 +32,9 @@ func (e *Evaluator) Load(ctx context.Context, s *Subject, desired *compare.Desir
 
 func targetsOf(desired *compare.Desired) (targets []statecache.Target) {
 	if desired != nil {
-		for _, key := range desired.Keys() {
+		keys := desired.Keys()
+		targets = slices.Grow(targets, len(keys))
+		for _, key := range keys {
 			targets = append(targets, statecache.Target{Key: key, Version: desired.Version(key)})
 		}
 	}
@@ -91,6 +93,7 @@ func (e *Evaluator) load(ctx context.Context, s *Subject, request statecache.Req
 
 // inventory lists the objects that the status says the Application has or is creating.
 func inventory(s *Subject) (keys []api.Key) {
+	keys = slices.Grow(keys, len(s.App.Status.Resources))
 	for _, resource := range s.App.Status.Resources {
 		if s.Permits(resource.Key()) {
 			keys = append(keys, resource.Key())
