@@ -54,6 +54,8 @@ func act(j job.Job, ask job.Ask) job.Outcome {
 			_ = syscall.Getrusage(syscall.RUSAGE_SELF, usage)
 			_ = strings.Count(strings.Repeat(pid, 10000), pid)
 		}
+	case "ask again":
+		ask(job.Question{Op: job.Read})
 	case "idle":
 		time.Sleep(time.Hour)
 	case "panic":
@@ -176,13 +178,13 @@ func TestWhichJobMakesWay(t *testing.T) {
 		moves         bool
 		want          error
 	}{
-		"a short one stays":             {used: usage{longJob - 1, largeJob - 1, largeInput - 1}, waiting: 1},
+		"a short one stays":             {used: usage{longJob - 1, largeJob - 1, largeFile - 1}, waiting: 1},
 		"a slow one moves":              {used: usage{running: longJob}, moves: true},
 		"one that has grown":            {used: usage{grown: largeJob}, moves: true},
-		"one that has read much":        {used: usage{read: largeInput}, moves: true},
-		"with no place it goes on":      {used: usage{read: largeInput}, long: maxLongJobs, waiting: 1},
-		"until twice that":              {used: usage{read: 2 * largeInput}, long: maxLongJobs, waiting: 1, want: ErrHeavy},
-		"and longer if no other awaits": {used: usage{read: 2 * largeInput}, long: maxLongJobs},
+		"one with a large file":         {used: usage{file: largeFile}, moves: true},
+		"with no place it goes on":      {used: usage{file: largeFile}, long: maxLongJobs, waiting: 1},
+		"until twice that":              {used: usage{file: 2 * largeFile}, long: maxLongJobs, waiting: 1, want: ErrHeavy},
+		"and longer if no other awaits": {used: usage{file: 2 * largeFile}, long: maxLongJobs},
 	} {
 		pool := newPool(t, time.Hour)
 		require.NoError(t, pool.awaitSlot(t.Context()))
@@ -195,11 +197,16 @@ func TestWhichJobMakesWay(t *testing.T) {
 	}
 }
 
-func TestFilesGivenToAJobAreCounted(t *testing.T) {
-	w := &watch{pool: newPool(t, time.Hour)}
-	_, err := w.pool.run(t.Context(), w, job.Job{}, func(job.Question) (job.Answer, error) { return job.Answer{Data: []byte("a: b")}, nil })
+func TestOnlyTheLargestFileOfAJobCounts(t *testing.T) {
+	w, files := &watch{pool: newPool(t, time.Hour)}, []string{"a: long", "b: c"}
+	_, err := w.pool.run(t.Context(), w, job.Job{Name: "ask again"}, func(job.Question) (job.Answer, error) {
+		data := []byte(files[0])
+		files = files[1:]
+		return job.Answer{Data: data}, nil
+	})
 	require.NoError(t, err)
-	require.EqualValues(t, 4, w.read.Load())
+	require.Empty(t, files)
+	require.EqualValues(t, len("a: long"), w.file.Load())
 }
 
 func TestJobThatGotNoCPUMayPassAfterOthersInItsChild(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 
 const (
 	checkEvery = 20 * time.Millisecond
-	// A job stops holding up those that wait when it has run for longJob, has grown by largeJob, or has read
-	// largeInput, which foretells both. If there is no place for another such job, it is stopped at twice that.
-	longJob    = time.Second / 2
-	largeJob   = 64 << 20
-	largeInput = 2 << 20
+	// A job stops holding up those that wait when it has run for longJob, has grown by largeJob, or has read a
+	// largeFile, which foretells both. If there is no place for another such job, it is stopped at twice that.
+	longJob   = time.Second / 2
+	largeJob  = 64 << 20
+	largeFile = 2 << 20
 	// startLimit bounds a child's start-up, which is not the job's fault and not counted against it.
 	startLimit = time.Minute
 	// maxGap is the most that one check counts for: a frozen process must not time its jobs out.
@@ -33,19 +33,19 @@ type watch struct {
 	// base is the child's memory before the job, and peak the most that it has had since.
 	base, peak int64
 	begun      atomic.Bool
-	// read counts the bytes of the files that the job has been given.
-	read atomic.Int64
+	// file is the size of the largest file that the job has been given.
+	file atomic.Int64
 }
 
 // usage is what a job has taken so far.
 type usage struct {
 	running     time.Duration
-	grown, read int64
+	grown, file int64
 }
 
 // reaches reports whether the job has taken so many times what makes a job long.
 func (u usage) reaches(times int64) bool {
-	return u.running >= time.Duration(times)*longJob || u.grown >= times*largeJob || u.read >= times*largeInput
+	return u.running >= time.Duration(times)*longJob || u.grown >= times*largeJob || u.file >= times*largeFile
 }
 
 func (w *watch) supervise(ctx context.Context, c *child, j job.Job, answer Answerer) (end message, refusal, err error) {
@@ -68,7 +68,7 @@ func (w *watch) supervise(ctx context.Context, c *child, j job.Job, answer Answe
 	return c.converse(j, func(q job.Question) (job.Answer, error) {
 		w.begun.Store(true)
 		a, err := answer(q)
-		w.read.Add(int64(len(a.Data)))
+		w.file.Store(max(w.file.Load(), int64(len(a.Data))))
 		return a, err
 	})
 }
@@ -109,7 +109,7 @@ func (w *watch) check(c *child, running time.Duration) error {
 	if running > w.pool.options.Timeout {
 		return errTimeout
 	}
-	return w.makeWay(usage{running: running, grown: memory - w.base, read: w.read.Load()})
+	return w.makeWay(usage{running: running, grown: memory - w.base, file: w.file.Load()})
 }
 
 // makeWay moves a long job out of the way of those that wait. It returns ErrHeavy if the job must stop for them.
