@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -291,6 +293,16 @@ func TestDiffForeseesWhichUnmarkedSecretsAreHeld(t *testing.T) {
 	s.patchApp(`{"spec": {"syncPolicy": {"automated": {"prune": true}}}}`)
 	s.push(files{"templates/a.yaml": configMap("a", "2")})
 	assert.Equal(t, "Secret "+s.name+"/edited", guard.Holds(s.waitHolds(1))[0].Object)
+}
+
+func TestLocalDiffOfASecretsPruneNeedsNoRepository(t *testing.T) {
+	s := setupAlone(t, stack.Options{Kube: shared.Kube})
+	s.addPair()
+	s.deploy(files{"a.yaml": configMap("a", "1"), "db.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: from-git}}"})
+	s.Git.Stop()
+	folder := t.TempDir()
+	s.must(os.WriteFile(filepath.Join(folder, "a.yaml"), []byte(configMap("a", "1")), 0o600))
+	s.oars(1, "diff APP --local "+folder, "/db", "may be held instead")
 }
 
 func TestAPlainSecretThatOutlivedASyncIsPruned(t *testing.T) {

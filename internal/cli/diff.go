@@ -96,27 +96,23 @@ func (s *session) preview(ctx context.Context, app *api.Application, f diffFlags
 	if err != nil {
 		return preview{}, err
 	}
-	target, err := s.guardedTarget(ctx, evaluator, subject, e)
-	if err != nil {
-		return preview{}, err
-	}
-	changes, err := s.changes(ctx, target, e.Result)
+	changes, err := s.changes(ctx, s.guardedTarget(ctx, evaluator, subject, e), e.Result)
 	return preview{App: app.ID(), Revisions: version.Revisions, Changes: changes}, err
 }
 
 // guardedTarget returns a target that knows which Secrets a worker would mark as generated before it prunes.
-func (p *program) guardedTarget(ctx context.Context, evaluator *evaluate.Evaluator, subject *evaluate.Subject, e *evaluate.Evaluation) (apply.Target, error) {
+func (p *program) guardedTarget(ctx context.Context, evaluator *evaluate.Evaluator, subject *evaluate.Subject, e *evaluate.Evaluation) apply.Target {
 	history := unmarked.History{App: subject.App, Evaluator: evaluator, Subject: subject, Log: p.log}
 	_, generated, err := history.Judge(ctx, e, unmarked.ToPrune(e.Result))
 	if err != nil {
-		return apply.Target{}, fmt.Errorf("rendering a deployed revision, to tell whether a Secret's prune would be held: %w", err)
+		p.tell("warning", fmt.Sprintf("a Secret that %s would prune may be held instead: a deployed revision, which would tell, did not render: %v", subject.App.ID(), err))
 	}
 	target := evaluator.Target(subject)
 	target.Generated = map[api.Key]bool{}
 	for _, item := range generated {
 		target.Generated[item.Key] = true
 	}
-	return target, nil
+	return target
 }
 
 func (s *session) destination(c settings.Cluster, contextName string) (*cluster.Cluster, error) {

@@ -80,10 +80,7 @@ func (v *verifier) checkOnce(ctx context.Context, app *api.Application) []verify
 	sync := autosync.Forecast(compared, e.Result, now)
 	held := map[api.Key]string{}
 	if sync.Operation != nil && sync.Operation.Sync.Prune {
-		target, err := v.guardedTarget(ctx, &evaluator, subject, e)
-		if err != nil {
-			return unchecked(err)
-		}
+		target := v.guardedTarget(ctx, &evaluator, subject, e)
 		for _, item := range e.Result.Items {
 			if item.Prunable {
 				held[item.Key] = heldBecause(ctx, target, item)
