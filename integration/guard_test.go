@@ -111,8 +111,8 @@ func TestApprovalOnAParentNeedsNoCommit(t *testing.T) {
 	s.waitHolds(0)
 }
 
-func TestApprovalOfAnApplicationSetReachesItsApplications(t *testing.T) {
-	s := setup(t)
+// deploySet deploys an ApplicationSet, and returns the Application that it owns, which has the claim "ledger".
+func (s *scenario) deploySet() *api.Application {
 	s.app.Spec.Source.Path = "apps"
 	s.must(s.Kube.Apply(s.ctx(), `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
   metadata: {name: applicationsets.argoproj.io}, spec: {group: argoproj.io, scope: Namespaced, names: {kind: ApplicationSet, plural: applicationsets},
@@ -126,7 +126,12 @@ func TestApprovalOfAnApplicationSetReachesItsApplications(t *testing.T) {
 	generated.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
 	s.must(s.CreateApp(s.ctx(), generated))
 	s.bind("ledger")
+	return generated
+}
 
+func TestApprovalOfAnApplicationSetReachesItsApplications(t *testing.T) {
+	s := setup(t)
+	generated := s.deploySet()
 	s.push(nil, "apps/set.yaml")
 	assert.Contains(t, s.waitHolds(1).Status.Condition(api.DeletionHeldWarning), "its cascade would delete PersistentVolumeClaim")
 	s.oars(0, "approve APP --wait")
@@ -134,6 +139,22 @@ func TestApprovalOfAnApplicationSetReachesItsApplications(t *testing.T) {
 	_ = s.Apps().Delete(s.ctx(), generated.Name, metav1.DeleteOptions{})
 	s.must(s.WaitAppGone(s.ctx(), generated.Name))
 	assert.Empty(t, s.claimUID("ledger"))
+}
+
+func TestApprovalOfAnApplicationSetThatStandsTakesNoData(t *testing.T) {
+	s := setup(t)
+	name := s.deploySet().Name
+	generated, err := s.Apps().Get(s.ctx(), name, metav1.GetOptions{})
+	s.must(err)
+
+	// This is what a parent leaves if its delete of the set never lands. Then the set drops the Application.
+	approval := fmt.Sprintf("%s/%s/%s", generated.GetUID(), guard.Data, time.Now().UTC().Format(time.RFC3339))
+	_, err = s.Apps().Patch(s.ctx(), name, types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, api.AnnotationCascadeApproved, approval), metav1.PatchOptions{})
+	s.must(err)
+	s.must(s.Apps().Delete(s.ctx(), name, metav1.DeleteOptions{}))
+	s.must(s.WaitAppGone(s.ctx(), name))
+	assert.NotEmpty(t, s.claimUID("ledger"))
 }
 
 func TestAPersonDeletesDataAfterAParentsDeleteThatNeverLanded(t *testing.T) {

@@ -95,6 +95,9 @@ func (t *task) stepDeletion(ctx context.Context, s stage) (apply.Progress, error
 	if t.pause != "" {
 		return apply.Progress{Waiting: t.pause}, nil
 	}
+	if err := t.dropApprovalOfStandingSet(ctx); err != nil {
+		return apply.Progress{}, err
+	}
 	return s.step(t, ctx, s.phase)
 }
 

@@ -81,6 +81,20 @@ func (t *task) dropUnusedDelegations() {
 	}
 }
 
+// dropApprovalOfStandingSet removes an approval that was for the deletion of the Application's ApplicationSet, if
+// that still stands: the Application has then been deleted for some other reason.
+func (t *task) dropApprovalOfStandingSet(ctx context.Context) error {
+	set, approved := guard.ApprovedWithSet(t.app)
+	if !approved {
+		return nil
+	}
+	stands, err := t.opts.Applications.SetStands(ctx, t.app.Namespace, set)
+	if stands {
+		delete(t.app.Annotations, api.AnnotationCascadeApproved)
+	}
+	return err
+}
+
 // endPruneHolds is for an Application that is being deleted, whose cascade is judged afresh.
 func (t *task) endPruneHolds() {
 	guard.SetHolds(t.app, slices.DeleteFunc(guard.Holds(t.app), func(h guard.Hold) bool { return h.Reason != guard.Cascade && h.Answer != guard.Kept }), t.now())

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -22,8 +23,9 @@ import (
 var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 
 const (
-	applications = "applications"
-	projects     = "appprojects"
+	applications    = "applications"
+	applicationSets = "applicationsets"
+	projects        = "appprojects"
 )
 
 // Client reads Applications and AppProjects, and writes what a controller may change in them.
@@ -79,6 +81,23 @@ func (c *Client) Get(ctx context.Context, namespace, name string) (*Application,
 	}
 	c.dropped.learnFromStored(&app.Status)
 	return app, nil
+}
+
+// SetStands reports whether the ApplicationSet that owns an Application exists, and is not being deleted.
+func (c *Client) SetStands(ctx context.Context, namespace string, owner metav1.OwnerReference) (bool, error) {
+	var set metav1.PartialObjectMetadata
+	result := c.rest.Get().Namespace(namespace).Resource(applicationSets).Name(owner.Name).Do(ctx)
+	err := result.Error()
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if data, _ := result.Raw(); err == nil {
+		err = json.Unmarshal(data, &set)
+	}
+	if err != nil {
+		return false, fmt.Errorf("reading ApplicationSet %s/%s: %w", namespace, owner.Name, err)
+	}
+	return set.UID == owner.UID && set.DeletionTimestamp == nil, nil
 }
 
 // Applications lists and watches the Applications of a namespace, or of all if it is empty.

@@ -19,6 +19,9 @@ subjects:
 {{- /* The rules below take (list $ COMPONENT). These are for wherever Applications can be. */}}
 {{- define "oars.applicationRules" -}}
 - {apiGroups: [argoproj.io], resources: [applications], verbs: [get, list, watch{{ if eq (last .) "worker" }}, patch{{ end }}]}
+{{- if eq (last .) "worker" }}
+- {apiGroups: [argoproj.io], resources: [applicationsets], verbs: [get]}
+{{- end }}
 - {apiGroups: [oars-cd.github.io], resources: [rolloutpolicies], verbs: [list, watch]}
 {{- if eq (last .) "scheduler" }}
 - {apiGroups: [oars-cd.github.io], resources: [rolloutpolicies/status], verbs: [update]}

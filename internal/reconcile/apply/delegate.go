@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,8 +12,8 @@ import (
 
 // delegate tells the Applications that go with an object how that came about, and returns the object as that
 // leaves it.
-func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, cause plan.Cause, now time.Time) (*unstructured.Unstructured, error) {
-	delegations, err := g.guard.Delegations(ctx, live, g.rules.confirmed(cause, live), now)
+func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, cause plan.Cause) (*unstructured.Unstructured, error) {
+	delegations, err := g.guard.Delegations(ctx, live, g.rules.confirmed(cause, live), g.session.applier.clock.Now())
 	if err != nil {
 		g.session.classify(err)
 		return nil, err
@@ -22,19 +21,14 @@ func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, ca
 	return g.session.annotateChildren(ctx, live, delegations)
 }
 
-// withdraw undoes delegate after a delete that has failed. What it cannot undo is removed by the child, or lapses.
-func (g *gate) withdraw(ctx context.Context, ref objectRef) {
-	s := g.session
-	if ref.key.Group != api.Group || s.voided(ctx) != nil {
+// withdraw undoes delegate after the delete of an Application has failed. What it cannot undo is removed by the child.
+func (s *session) withdraw(ctx context.Context, ref objectRef) {
+	if ref.key.Group != api.Group || ref.key.Kind != "Application" || s.voided(ctx) != nil {
 		return
 	}
-	var withdrawals []guard.Delegation
 	live, err := s.read(ctx, ref)
 	if live != nil {
-		withdrawals, err = g.guard.Withdrawals(ctx, live)
-	}
-	if err == nil {
-		_, err = s.annotateChildren(ctx, live, withdrawals)
+		_, err = s.annotateChildren(ctx, live, guard.Withdrawals(live))
 	}
 	if err != nil {
 		s.applier.log.Warn("The annotations for a delete that failed could not be removed", "app", s.App.ID(), "object", ref.key.Describe(), "error", err)

@@ -110,10 +110,10 @@ func (g *gate) Delete(ctx context.Context, d plan.Deletion) (left *unstructured.
 			return nil, err
 		}
 	}
-	now, tried := s.applier.clock.Now(), false
+	tried := false
 	defer func() {
 		if err != nil && tried {
-			g.withdraw(ctx, ref)
+			s.withdraw(ctx, ref)
 		}
 	}()
 	for try := 1; ; try++ {
@@ -138,7 +138,7 @@ func (g *gate) Delete(ctx context.Context, d plan.Deletion) (left *unstructured.
 				}
 			}
 			tried = true
-			live, err = g.deleteVersion(ctx, ref, live, d.Cause, now)
+			live, err = g.deleteVersion(ctx, ref, live, d.Cause)
 		}
 		if err == nil {
 			s.record(ref.key, live)
@@ -173,12 +173,12 @@ func (g *gate) Scale(ctx context.Context, live *unstructured.Unstructured, r req
 	return nil
 }
 
-func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructured.Unstructured, cause plan.Cause, now time.Time) (*unstructured.Unstructured, error) {
+func (g *gate) deleteVersion(ctx context.Context, ref objectRef, live *unstructured.Unstructured, cause plan.Cause) (*unstructured.Unstructured, error) {
 	live, err := g.session.releaseVersion(ctx, ref, live)
 	if err != nil || live == nil || terminating(live) {
 		return live, err
 	}
-	if live, err = g.delegate(ctx, live, cause, now); err != nil {
+	if live, err = g.delegate(ctx, live, cause); err != nil {
 		return nil, err
 	}
 	uid, version := live.GetUID(), live.GetResourceVersion()

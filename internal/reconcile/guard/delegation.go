@@ -13,9 +13,13 @@ import (
 	"github.com/oars-cd/oars/internal/api"
 )
 
-// approvalLife is how long after a delegated approval the child's deletion may begin. It is what ends one on an
-// ApplicationSet's Application, which cannot tell whether the delete of the set has landed.
-const approvalLife = 2 * clockSkew
+const (
+	// approvalLife is how long after a delegated approval the child's deletion may begin. It ends one that was
+	// for the delete of an ApplicationSet which never landed, before something else deletes that set.
+	approvalLife = time.Hour
+	// approvalStep rounds an approval's time, so that another try need not write to every child again.
+	approvalStep = 10 * time.Minute
+)
 
 // Delegation tells a child Application how its deletion came about, which its own cascade cannot find out.
 //
@@ -52,26 +56,29 @@ func (g *Guard) Delegations(ctx context.Context, live *unstructured.Unstructured
 	for _, child := range children {
 		told := Delegation{Child: child, Annotation: api.AnnotationCascadeApproved}
 		if approval != "" {
-			told.Value = fmt.Sprintf("%s/%s/%s", child.GetUID(), approval, now.UTC().Format(time.RFC3339))
+			told.Value = fmt.Sprintf("%s/%s/%s", child.GetUID(), approval, now.UTC().Truncate(approvalStep).Format(time.RFC3339))
 		}
 		all = append(all, told)
 	}
 	return all, err
 }
 
-// Withdrawals returns what undoes the Delegations of an object whose delete has failed.
-func (g *Guard) Withdrawals(ctx context.Context, live *unstructured.Unstructured) (all []Delegation, _ error) {
+// Withdrawals returns what undoes the Delegations of an Application whose delete has failed.
+func Withdrawals(live *unstructured.Unstructured) []Delegation {
 	if live.GetDeletionTimestamp() != nil {
-		return nil, nil
+		return nil
 	}
-	if live.GroupVersionKind().GroupKind() == kindApplication {
-		all = append(all, Delegation{Child: live, Annotation: api.AnnotationCascadeUnattended})
+	return []Delegation{{Child: live, Annotation: api.AnnotationCascadeUnattended}, {Child: live, Annotation: api.AnnotationCascadeApproved}}
+}
+
+// ApprovedWithSet returns the ApplicationSet of an Application that has inherited an approval. That was for the
+// deletion of the set, and must not count while the set stands.
+func ApprovedWithSet(app *api.Application) (set metav1.OwnerReference, ok bool) {
+	i := slices.IndexFunc(app.OwnerReferences, isSet)
+	if i < 0 || inherited(app) == "" {
+		return set, false
 	}
-	children, err := g.inspector.children(ctx, live)
-	for _, child := range children {
-		all = append(all, Delegation{Child: child, Annotation: api.AnnotationCascadeApproved})
-	}
-	return all, err
+	return app.OwnerReferences[i], true
 }
 
 // UnusedDelegations returns the annotations of a delete that has not landed, which the Application may remove from
@@ -100,9 +107,9 @@ func toldUnattended(app *api.Application) bool {
 	return told && uid == string(app.UID)
 }
 
-func ownedBySet(app *api.Application) bool {
-	return slices.ContainsFunc(app.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == kindApplicationSet.Kind })
-}
+func ownedBySet(app *api.Application) bool { return slices.ContainsFunc(app.OwnerReferences, isSet) }
+
+func isSet(owner metav1.OwnerReference) bool { return owner.Kind == kindApplicationSet.Kind }
 
 // cascadeApproval says what has been approved of the Application's own cascade: going over the budget,
 // that and its data too, or nothing.

@@ -12,7 +12,7 @@ import (
 
 func TestWhatAChildMakesOfItsAnnotations(t *testing.T) {
 	const unattended, approved = api.AnnotationCascadeUnattended, api.AnnotationCascadeApproved
-	const recent, old = "/2026-01-01T11:50:00Z", "/2026-01-01T11:49:59Z"
+	const recent, old = "/2026-01-01T11:00:00Z", "/2026-01-01T10:50:00Z"
 	deletedAt := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	for name, c := range map[string]struct {
 		ofSet       bool

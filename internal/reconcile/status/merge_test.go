@@ -67,6 +67,7 @@ func TestMergeKeepsBothSides(t *testing.T) {
 	hydrate := func(a *api.Application) {
 		a.Status.SourceHydrator = &api.HydratorStatus{LastComparedDryRevision: "dry"}
 	}
+	told := func(a *api.Application) { a.Annotations = map[string]string{api.AnnotationCascadeUnattended: "1"} }
 	running := []edit{request("ann"), begin}
 	for name, c := range map[string]struct{ base, ours, theirs, want []edit }{
 		"a label beside a comparison": {
@@ -93,6 +94,8 @@ func TestMergeKeepsBothSides(t *testing.T) {
 			want: []edit{succeed, movePath, func(a *api.Application) { a.Status.Sync.Status = api.OutOfSync }}},
 		"a hydration that ended during the task stays": {
 			ours: []edit{answer}, theirs: []edit{hydrate}, want: []edit{answer, hydrate}},
+		"a parent's word stays if its delete lands while the child withdraws it": {
+			base: []edit{told}, ours: []edit{answer}, theirs: []edit{remove}, want: []edit{answer, told, remove}},
 		"finalizers merge": {
 			base: []edit{finalizers("a", "b")}, ours: []edit{finalizers("b", "c")}, theirs: []edit{finalizers("a", "b", "d")},
 			want: []edit{finalizers("b", "d", "c")}},

@@ -12,7 +12,7 @@ import (
 	"github.com/oars-cd/oars/queue"
 )
 
-// deleteLandsWithin keeps a task from undoing a parent's annotation while admission webhooks delay its delete.
+// deleteLandsWithin is how long a parent's delete may take, with admission webhooks, before a task is due to undo its annotations.
 const deleteLandsWithin = 30 * time.Second
 
 // triggersFor says what a change to an Application calls for. Old is nil for one that is new to
