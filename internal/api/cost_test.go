@@ -18,11 +18,16 @@ func TestLargeStatusIsNotEncodedToFindAChange(t *testing.T) {
 	status.Resources, result.Resources = slices.Repeat(status.Resources, objects), slices.Repeat(result.Resources, objects)
 	next, size := stored.DeepCopy(), len(marshal(t, status))
 
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	wrote, err := client.Write(t.Context(), stored, next)
-	runtime.ReadMemStats(&after)
-	require.NoError(t, err)
-	assert.False(t, wrote)
-	assert.Less(t, int(after.TotalAlloc-before.TotalAlloc), size/10)
+	// The count is the whole process's, and the first call also fills the encoder's caches, so the least is taken.
+	var allocated []int
+	for range 5 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		wrote, err := client.Write(t.Context(), stored, next)
+		runtime.ReadMemStats(&after)
+		require.NoError(t, err)
+		assert.False(t, wrote)
+		allocated = append(allocated, int(after.TotalAlloc-before.TotalAlloc))
+	}
+	assert.Less(t, slices.Min(allocated), size/2, "encoding both statuses would take twice their size")
 }
