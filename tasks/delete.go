@@ -89,14 +89,14 @@ func (t *task) delete(ctx context.Context) error {
 }
 
 func (t *task) stepDeletion(ctx context.Context, s stage) (apply.Progress, error) {
+	if err := t.dropApprovalOfStandingSet(ctx); err != nil {
+		return apply.Progress{}, err
+	}
 	if err := t.locate(ctx); err != nil {
 		return apply.Progress{}, fmt.Errorf("%w. Mend that, or remove the finalizer %s to leave the objects where they are", err, s.finalizers[0])
 	}
 	if t.pause != "" {
 		return apply.Progress{Waiting: t.pause}, nil
-	}
-	if err := t.dropApprovalOfStandingSet(ctx); err != nil {
-		return apply.Progress{}, err
 	}
 	return s.step(t, ctx, s.phase)
 }

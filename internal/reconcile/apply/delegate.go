@@ -21,14 +21,19 @@ func (g *gate) delegate(ctx context.Context, live *unstructured.Unstructured, ca
 	return g.session.annotateChildren(ctx, live, delegations)
 }
 
-// withdraw undoes delegate after the delete of an Application has failed. What it cannot undo is removed by the child.
-func (s *session) withdraw(ctx context.Context, ref objectRef) {
-	if ref.key.Group != api.Group || ref.key.Kind != "Application" || s.voided(ctx) != nil {
+// withdraw undoes delegate after a delete that has failed. What it cannot undo is removed by the child, or lapses.
+func (g *gate) withdraw(ctx context.Context, ref objectRef) {
+	s := g.session
+	if ref.key.Group != api.Group || s.voided(ctx) != nil {
 		return
 	}
+	var withdrawals []guard.Delegation
 	live, err := s.read(ctx, ref)
 	if live != nil {
-		_, err = s.annotateChildren(ctx, live, guard.Withdrawals(live))
+		withdrawals, err = g.guard.Withdrawals(ctx, live)
+	}
+	if err == nil {
+		_, err = s.annotateChildren(ctx, live, withdrawals)
 	}
 	if err != nil {
 		s.applier.log.Warn("The annotations for a delete that failed could not be removed", "app", s.App.ID(), "object", ref.key.Describe(), "error", err)

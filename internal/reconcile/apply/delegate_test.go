@@ -86,6 +86,13 @@ func TestChildIsToldOnlyOfTheDeletionThatLands(t *testing.T) {
 		require.True(t, terminating(f.child()))
 		assert.True(t, f.childLeavesData())
 	})
+	t.Run("a refused prune of a set leaves no approval", func(t *testing.T) {
+		f, set := setupParent(t, childSet)
+		f.approve(set)
+		f.pruneUnattended(refused)
+		require.Contains(t, f.requests(), "DELETE set")
+		assert.True(t, f.childLeavesData())
+	})
 	for name, manifest := range map[string]string{"child": childApp, "set": childSet} {
 		t.Run("an earlier approval does not cover the prune of a "+name, func(t *testing.T) {
 			f, pruned := setupParent(t, manifest)

@@ -113,7 +113,7 @@ func (g *gate) Delete(ctx context.Context, d plan.Deletion) (left *unstructured.
 	tried := false
 	defer func() {
 		if err != nil && tried {
-			s.withdraw(ctx, ref)
+			g.withdraw(ctx, ref)
 		}
 	}()
 	for try := 1; ; try++ {

@@ -63,12 +63,19 @@ func (g *Guard) Delegations(ctx context.Context, live *unstructured.Unstructured
 	return all, err
 }
 
-// Withdrawals returns what undoes the Delegations of an Application whose delete has failed.
-func Withdrawals(live *unstructured.Unstructured) []Delegation {
+// Withdrawals returns what undoes the Delegations of an object whose delete has failed.
+func (g *Guard) Withdrawals(ctx context.Context, live *unstructured.Unstructured) (all []Delegation, _ error) {
 	if live.GetDeletionTimestamp() != nil {
-		return nil
+		return nil, nil
 	}
-	return []Delegation{{Child: live, Annotation: api.AnnotationCascadeUnattended}, {Child: live, Annotation: api.AnnotationCascadeApproved}}
+	if live.GroupVersionKind().GroupKind() == kindApplication {
+		all = append(all, Delegation{Child: live, Annotation: api.AnnotationCascadeUnattended})
+	}
+	children, err := g.inspector.children(ctx, live)
+	for _, child := range children {
+		all = append(all, Delegation{Child: child, Annotation: api.AnnotationCascadeApproved})
+	}
+	return all, err
 }
 
 // ApprovedWithSet returns the ApplicationSet of an Application that has inherited an approval. That was for the
@@ -114,10 +121,9 @@ func isSet(owner metav1.OwnerReference) bool { return owner.Kind == kindApplicat
 // cascadeApproval says what has been approved of the Application's own cascade: going over the budget,
 // that and its data too, or nothing.
 func (g *Guard) cascadeApproval() Reason {
-	app := g.inspector.App
-	if approval := inherited(app); approval != "" {
-		return approval
-	} else if g.holds[app.UID].Answer == Approved {
+	if g.inherited != "" {
+		return g.inherited
+	} else if g.holds[g.inspector.App.UID].Answer == Approved {
 		return OverBudget
 	}
 	return ""

@@ -27,7 +27,9 @@ type Guard struct {
 	budget    *Budget
 	// unattended says that no person asked for the step.
 	unattended bool
-	holds      map[types.UID]Hold
+	// inherited is what the parent approved of the Application's cascade. A sync has no part in it.
+	inherited Reason
+	holds     map[types.UID]Hold
 }
 
 // ForSync returns the Guard of one step of an operation. With no budget, nothing is counted.
@@ -37,7 +39,9 @@ func ForSync(inspector Inspector, budget *Budget, by api.Initiator) *Guard {
 
 // ForDeletion returns the Guard of one step of deleting the Application.
 func ForDeletion(inspector Inspector, budget *Budget) *Guard {
-	return newGuard(inspector, budget, DeletedUnattended(inspector.App))
+	g := newGuard(inspector, budget, DeletedUnattended(inspector.App))
+	g.inherited = inherited(inspector.App)
+	return g
 }
 
 func newGuard(inspector Inspector, budget *Budget, unattended bool) *Guard {
